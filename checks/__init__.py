@@ -1,0 +1,1 @@
+"""Where proofs and code meet."""

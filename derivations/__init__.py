@@ -1,0 +1,1 @@
+"""What is true: the prover, and one derivation script a topic."""

@@ -1,0 +1,1 @@
+"""What every topic shares: validation, compilation, random streams, schedules, runs and progress."""

@@ -1,0 +1,57 @@
+"""How inner loops are compiled: by Numba, without the GIL, and cached on disk."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+_SOLVERS = Path(__file__).parent.parent
+_IMPORT = re.compile(rb"^from bellproof\.solvers\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _read(path: Path) -> tuple[bytes, list[Path]]:
+    """A source file's digest, and the solver files that it imports."""
+    source = path.read_bytes()
+    imported = []
+    for module, names in _IMPORT.findall(source):
+        base = _SOLVERS.joinpath(*module.decode().split("."))
+        if not base.is_dir():
+            imported.append(base.with_suffix(".py"))
+            continue
+        for name in re.findall(r"\w+", names.decode()):
+            places = (base / f"{name}.py", base / name / "__init__.py", base / "__init__.py")
+            imported.append(next(place for place in places if place.exists()))
+    return hashlib.sha256(source).digest(), imported
+
+
+@functools.cache
+def source_stamp(path: Path) -> bytes:
+    """A digest of a file and of every solver file that it imports, directly or not."""
+    files = [path]
+    for file in files:
+        files.extend(other for other in dict.fromkeys(_read(file)[1]) if other not in files)
+    return hashlib.sha256(b"".join(_read(file)[0] for file in files)).digest()
+
+
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile on first use: `@kernel`, or `@kernel(inline="always")` with any of Numba's options.
+
+    Numba's own cache watches only the file that defines a function, so it would keep running the old
+    version of a callee in another file. This one watches the file's imports too.
+    """
+    if function is None:
+        return functools.partial(kernel, **options)
+    compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", **options})
+    if not numba.config.DISABLE_JIT:
+        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
+            cache = FunctionCache(function)
+            cache._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
+            compiled._cache = cache
+    return compiled

@@ -1,0 +1,132 @@
+"""The discrete Riccati and Lyapunov equations, compiled. Arguments are validated by the callers."""
+
+import math
+
+import numpy as np
+
+from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.lq.dense import EPS, add, add_identity, add_symmetric, inner, solve
+
+DOUBLINGS = 48
+"""A loop that hasn't decayed after 2^48 steps can't be told from one with a pole on the unit circle."""
+
+
+@kernel
+def stage_cost(K: Floats, Q: Floats, R: Floats, N: Floats) -> Floats:
+    """Q + K'RK - NK - K'N': the matrix of x'Qx + u'Ru + 2 x'Nu under u = -K x."""
+    return add_symmetric(Q, add(K.T @ R, N, -2.0) @ K)
+
+
+@kernel
+def step(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> tuple[Floats, Floats, Floats]:
+    """The cost matrix one step earlier, the gain K = (R + B'PB)^-1 (B'PA + N'), and L = A - B K.
+
+    The cost is summed as stage_cost(K) + L'PL: nothing cancels, and an error in K enters only squared.
+    """
+    BP = B.T @ P
+    K = solve(add_symmetric(R, BP @ B), add(BP @ A, N.T.copy(), 1.0))
+    L = add(A, B @ K, -1.0)
+    return add_symmetric(stage_cost(K, Q, R, N), L.T @ (P @ L)), K, L
+
+
+@kernel
+def _growth(H: Floats, increment: Floats) -> float:
+    """The largest change of a diagonal entry, relative to that entry; NaN counts as infinite."""
+    largest = 0.0
+    for i in range(len(H)):
+        if not abs(H[i, i]) < math.inf:
+            return math.inf
+        if increment[i, i] != 0:
+            largest = max(largest, abs(increment[i, i] / H[i, i]))
+    return largest
+
+
+@kernel
+def doubling(A: Floats, G: Floats, H: Floats) -> Floats:
+    """The limit of P <- H + A'P (I + G P)^-1 A from P = 0. Round k holds the 2^k-th iterate in H.
+
+    The structure-preserving doubling algorithm (Anderson 1978). The caller judges the result.
+    """
+    identity = add_identity(np.zeros(A.shape), 1.0)
+    for _ in range(DOUBLINGS):
+        inverse = solve(add(identity, G @ H, 1.0), identity)
+        closed = inverse @ A
+        increment = A.T @ (H @ closed)
+        H = add_symmetric(H, increment)
+        if not EPS < _growth(H, increment) < math.inf:
+            break
+        G = add_symmetric(G, A @ (inverse @ G) @ A.T)
+        A = A @ closed
+    return H
+
+
+@kernel
+def is_stable(L: Floats) -> bool:
+    """Whether some power L^(2^k) has a norm well below 1."""
+    for _ in range(DOUBLINGS):
+        size = inner(L, L)
+        if not 0.25 < size < math.inf:
+            return size <= 0.25
+        L = L @ L
+    return False
+
+
+@kernel
+def lyapunov(L: Floats, S: Floats) -> Floats:
+    """The solution of P = S + L'PL, summed by repeated squaring; NaN unless L is stable."""
+    for _ in range(DOUBLINGS + 6):
+        S = add_symmetric(S, L.T @ (S @ L))
+        L = L @ L
+        size = inner(L, L)
+        if size < EPS * EPS:
+            return S
+        if not size < math.inf:
+            break
+    return np.full(S.shape, np.nan)
+
+
+@kernel
+def relative_residual(P: Floats, earlier: Floats, floor: float) -> float:
+    """max |earlier - P|_ij / sqrt(d_i d_j), with d = diag(P) + floor max(diag(P)); NaN counts as infinite."""
+    n, top, largest = len(P), 0.0, 0.0
+    for i in range(n):
+        top = max(top, abs(P[i, i]))
+    root = np.empty(n)
+    for i in range(n):
+        root[i] = math.sqrt(abs(P[i, i]) + floor * top)
+    for i in range(n):
+        for j in range(i + 1):
+            if earlier[i, j] != P[i, j]:
+                ratio = abs(earlier[i, j] - P[i, j]) / root[i] / root[j]
+                if not ratio < math.inf:
+                    return math.inf
+                largest = max(largest, ratio)
+    return largest
+
+
+@kernel
+def solve_from(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Floats:
+    """The limit of Riccati steps from P. The difference from P obeys a Riccati equation of its own."""
+    earlier, _, L = step(P, A, B, Q, R, N)
+    G = B @ solve(add_symmetric(R, B.T @ P @ B), B.T.copy())
+    return add(P, doubling(L, G, add(earlier, P, -1.0)), 1.0)
+
+
+@kernel
+def polish(
+    P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats
+) -> tuple[Floats, Floats, Floats, float]:
+    """Newton steps on P = step(P) while they help. Returns P, K, L and the relative residual."""
+    earlier, K, L = step(P, A, B, Q, R, N)
+    residual = relative_residual(P, earlier, EPS)
+    for _ in range(8):
+        if not 1e-13 < residual < math.inf:
+            break
+        trial = add(P, lyapunov(L, add(earlier, P, -1.0)), 1.0)
+        earlier, gain, loop = step(trial, A, B, Q, R, N)
+        smaller = relative_residual(trial, earlier, EPS)
+        if not smaller < residual:
+            break
+        P, K, L, residual = trial, gain, loop, smaller
+    return P, K, L, residual

@@ -1,0 +1,134 @@
+"""The belief, and how an action and an observation change it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bellproof.solvers.common import validate
+from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.pomdp.model import POMDP, Tables, index_of, require_model
+
+EVERY = -1
+"""In place of an observation: all of them."""
+
+
+class Branches(NamedTuple):
+    """What may follow an action: z has `chance[z]`, and leaves `mass[z, i]` on `states[z, i]`, i < size[z]."""
+
+    chance: Floats
+    size: Ints
+    states: Ints
+    mass: Floats
+    predicted: Floats  # the distribution of s' before z is seen
+
+    @classmethod
+    def empty(cls, model: POMDP) -> "Branches":
+        """Room for `branch` to write in."""
+        S, _, Z = model.shape
+        return cls(
+            np.zeros(Z), np.zeros(Z, np.int64), np.zeros((Z, S), np.int64), np.zeros((Z, S)), np.zeros(S)
+        )
+
+    def belief(self, z: int) -> Floats:
+        """The belief after z, over all states."""
+        belief = np.zeros_like(self.predicted)
+        belief[self.states[z, : self.size[z]]] = self.mass[z, : self.size[z]]
+        return belief
+
+
+@kernel
+def branch(tables: Tables, states: Ints, mass: Floats, action: int, only: int, out: Branches) -> None:
+    """Bayes' rule from the belief with `mass[i]` on `states[i]`, for one observation or for EVERY one.
+
+    `states` and `mass` may be rows of `out`.
+    """
+    moves, signals = tables.moves, tables.signals
+    chance, size, next_states, next_mass, predicted = out
+    S, A = tables.rewards.shape
+    for arrival in range(S):
+        predicted[arrival] = 0.0
+    for i in range(len(states)):
+        row = states[i] * A + action
+        for k in range(moves.first[row], moves.first[row + 1]):
+            predicted[moves.column[k]] += mass[i] * moves.value[k]
+    for z in range(len(chance)):
+        chance[z], size[z] = 0.0, 0
+    for arrival in range(S):
+        if predicted[arrival] > 0:
+            row = action * S + arrival
+            for k in range(signals.first[row], signals.first[row + 1]):
+                z, joint = signals.column[k], predicted[arrival] * signals.value[k]
+                if joint > 0 and (only == EVERY or only == z):  # noqa: SIM109
+                    next_states[z, size[z]], next_mass[z, size[z]] = arrival, joint
+                    size[z] += 1
+                    chance[z] += joint
+    for z in range(len(chance)):
+        for i in range(size[z]):
+            next_mass[z, i] /= chance[z]
+
+
+def as_belief(model: POMDP, belief: ArrayLike | None) -> Floats:
+    """A checked belief; None stands for the model's start."""
+    require_model(model)
+    if belief is None:
+        return model.start.copy()
+    return validate.distributions("belief", belief, (len(model.states),))
+
+
+def branches(model: POMDP, belief: Floats, action: int, out: Branches, only: int = EVERY) -> Branches:
+    """`branch`, from a belief over all states."""
+    support = np.flatnonzero(belief)
+    branch(model.tables, support, belief[support], action, only, out)
+    return out
+
+
+def observation_probabilities(model: POMDP, belief: ArrayLike, action: int | str) -> Floats:
+    """P(z | b, a) = sum over s, s' of b[s] T[s, a, s'] O[a, s', z], for each z."""
+    b = as_belief(model, belief)
+    return branches(model, b, index_of("action", action, model.actions), Branches.empty(model)).chance
+
+
+def update(model: POMDP, belief: ArrayLike, action: int | str, observation: int | str) -> Floats:
+    """The next belief, b'[s'] = O[a, s', z] sum_s b[s] T[s, a, s'] / P(z | b, a)."""
+    return _step(model, as_belief(model, belief), action, observation, Branches.empty(model))
+
+
+def filter_history(
+    model: POMDP,
+    actions: Sequence[int | str],
+    observations: Sequence[int | str],
+    belief: ArrayLike | None = None,
+) -> Floats:
+    """The beliefs [t, s] for t = 0..n, where `observations[t]` followed `actions[t]`. Row 0 is `belief`."""
+    beliefs = [as_belief(model, belief)]
+    if not (np.iterable(actions) and np.iterable(observations) and len(actions) == len(observations)):
+        raise ValueError("actions and observations must be lists of the same length.")
+    room = Branches.empty(model)
+    for t, (action, observation) in enumerate(zip(actions, observations, strict=True)):
+        try:
+            beliefs.append(_step(model, beliefs[-1], action, observation, room))
+        except ValueError as error:
+            raise ValueError(f"At step {t}: {error}") from None
+    return np.array(beliefs)
+
+
+def belief_update(
+    belief: ArrayLike, action: int, observation: int, transitions: ArrayLike, emissions: ArrayLike
+) -> Floats:
+    """`update` from arrays: b'[s'] is proportional to emissions[a, s', z] sum_s b[s] transitions[s, a, s']."""
+    A, S, _ = validate.floats("emissions", emissions, ("A", "S", "Z")).shape
+    model = POMDP(transitions, emissions, rewards=np.zeros((S, A)), discount=1)
+    return update(model, belief, action, observation)
+
+
+def _step(model: POMDP, belief: Floats, action: object, observation: object, room: Branches) -> Floats:
+    a, z = index_of("action", action, model.actions), index_of("observation", observation, model.observations)
+    if branches(model, belief, a, room, z).chance[z] == 0:
+        raise ValueError(
+            f"Observation {model.observations[z]} has probability zero after action {model.actions[a]} "
+            "from this belief, so there is no next belief."
+        )
+    return room.belief(z)

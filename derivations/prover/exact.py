@@ -1,0 +1,336 @@
+"""Write an expression out at fixed sizes, and evaluate it exactly.
+
+This is the second route to every verdict: it shares no rule with the normal form, adds sums term by
+term, and leaves derivatives to SymPy, once no Sum is left for it to get wrong.
+"""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.core.relational import Relational
+from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.polys.matrices import DomainMatrix
+
+from bellproof.derivations.prover import constants, moments
+from bellproof.derivations.prover.notation import (
+    BINDERS,
+    Expectation,
+    Maximum,
+    Minimum,
+    PositiveSemidefinite,
+    unnest,
+)
+
+LONGEST_SUM = 20_000
+MOST_BITS = 10**6
+HOLDING_SIGNS = {"==": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
+Matrix = sp.ImmutableDenseMatrix
+Values = Mapping[Any, Any]
+
+
+class Undefined(ValueError):
+    """The expression has no value at this point, or none that can be found exactly."""
+
+
+def evaluate(expr: Any, values: Values) -> Any:
+    """The exact value of a scalar, matrix or statement. Raises `Undefined` where it has none.
+
+    `values` maps symbols (every size and free index among them), entries such as `p[1]` and matrix symbols
+    to SymPy values or integers. An `IndexedBase` or an undefined function may map to a callable. What has
+    no value stays symbolic, so `evaluate(expr, {K: 3})` is the formula for three arms.
+    """
+    return Evaluator()(sp.sympify(expr), values)
+
+
+def is_matrix(value: Any) -> bool:
+    return isinstance(value, sp.MatrixBase)
+
+
+def is_constant(value: sp.Basic) -> bool:
+    return value.is_Rational or (not value.free_symbols and value.is_number)
+
+
+def known_sign(value: sp.Basic) -> int:
+    found = constants.sign(value)
+    if found is None:
+        raise Undefined(f"The sign of {value} can't be found exactly.")
+    return found
+
+
+def determinant(matrix: Matrix) -> sp.Basic:
+    return matrix.det(method="bareiss" if all(x.is_Rational for x in matrix) else "berkowitz")
+
+
+def inverse(matrix: Matrix) -> Matrix:
+    if all(x.is_Rational for x in matrix):
+        field = DomainMatrix.from_Matrix(matrix).to_field()
+        if field.det():
+            return Matrix(field.inv().to_Matrix())
+    elif not is_constant(divisor := determinant(matrix)) or known_sign(divisor):
+        return matrix.adjugate() / divisor if matrix.rows > 1 else Matrix([[1 / divisor]])
+    raise Undefined(f"{matrix.tolist()} has no inverse.")
+
+
+def power(base: Any, exponent: sp.Basic) -> Any:
+    if is_matrix(base):
+        if not exponent.is_Integer or abs(exponent) > LONGEST_SUM:
+            raise Undefined(f"A matrix has no power {exponent}.")
+        return inverse(base) ** -exponent if exponent < 0 else base**exponent
+    if exponent.is_Rational and base.is_Rational and abs(exponent.p) * (base.p * base.q).bit_length() > MOST_BITS:
+        raise Undefined("A power is too large to write out.")
+    if not (exponent.is_Integer and exponent >= 0) and is_constant(base) and is_constant(exponent):
+        side = known_sign(base)
+        if (side == 0 and known_sign(exponent) < 0) or (side < 0 and not exponent.is_Integer):
+            raise Undefined(f"({base})**({exponent}) is not a real number.")
+    return base**exponent
+
+
+def total(parts: list[Any]) -> Any:
+    matrices = [part for part in parts if is_matrix(part)]
+    if not matrices:
+        return sp.Add(*parts)
+    if any(part != 0 for part in parts if not is_matrix(part)):
+        raise ValueError("A scalar is added to a matrix; take the Trace of a 1 x 1 matrix to get a scalar.")
+    return functools.reduce(operator.add, matrices)
+
+
+def extreme(kind: type, parts: list[sp.Basic]) -> sp.Basic:
+    if not parts:
+        raise Undefined("An empty set has no maximum or minimum.")
+    if not all(map(is_constant, parts)):
+        return kind(*dict.fromkeys(parts), evaluate=False)
+    return functools.reduce(lambda a, b: a if (known_sign(a - b) > 0) == (kind is sp.Max) else b, parts)
+
+
+def is_semidefinite(matrix: Matrix, strict: bool) -> bool:
+    """By symmetric elimination."""
+    if any(known_sign(x) for x in matrix - matrix.T):
+        return False
+    while matrix.rows:
+        pivot, row = known_sign(matrix[0, 0]), matrix[0, 1:]
+        if pivot < 0 or (pivot == 0 and (strict or any(known_sign(x) for x in row))):
+            return False
+        matrix = matrix[1:, 1:] - row.T * row / matrix[0, 0] if pivot and row.cols else matrix[1:, 1:]
+    return True
+
+
+def compare(relation: str, left: Any, right: Any) -> Any:
+    difference = total([left, -right])
+    if is_matrix(difference):
+        if relation in ("==", "!="):
+            return (sp.And if relation == "==" else sp.Or)(*(compare(relation, x, sp.S.Zero) for x in difference))
+        if difference.shape != (1, 1):
+            raise ValueError("Matrices have no order; write PositiveSemidefinite(A - B).")
+        difference = difference[0, 0]
+    if is_constant(difference):
+        return sp.S(known_sign(difference) in HOLDING_SIGNS[relation])
+    return sp.Rel(difference, 0, relation, evaluate=False)
+
+
+class Evaluator:
+    """`unknown` gives the value of a symbol or entry that has none; `tick` is called as work is done."""
+
+    def __init__(
+        self, unknown: Callable[[sp.Basic], Any] = lambda entry: entry, tick: Callable[[], None] = lambda: None
+    ) -> None:
+        self.unknown, self.tick = unknown, tick
+
+    def __call__(self, node: Any, values: Values) -> Any:
+        if node.is_Number or node.is_NumberSymbol:
+            return node
+        self.tick()
+        if isinstance(node, sp.Symbol):
+            return self.look_up(node, values)
+        if isinstance(node, sp.Indexed | AppliedUndef):
+            return self.entry(node, values)
+        if node.is_Add:
+            return total([self(x, values) for x in node.args])
+        if node.is_Mul:
+            parts = [self(x, values) for x in node.args]
+            scalar = sp.Mul(*(x for x in parts if not is_matrix(x)))
+            matrices = [x for x in parts if is_matrix(x)]
+            return functools.reduce(operator.mul, matrices) * scalar if matrices else scalar
+        if isinstance(node, sp.Pow | sp.MatPow):
+            return power(self(node.args[0], values), self(node.args[1], values))
+        if isinstance(node, BINDERS):
+            return self.fold(node, values)
+        if isinstance(node, sp.Derivative):
+            return self.derivative(node.expr, self.variables(node, values), values)
+        if isinstance(node, Expectation):
+            return self.expectation(node, values)
+        if isinstance(node, sp.Piecewise):
+            return self.piecewise(node, values)
+        if isinstance(node, sp.MatrixExpr | sp.MatrixBase | sp.Trace | sp.Determinant | MatrixElement):
+            return self.matrix(node, values)
+        return self.apply(node, [self(x, values) for x in node.args])
+
+    def integer(self, node: sp.Basic, values: Values) -> int:
+        value = self(sp.S(node), values)
+        if not value.is_Integer:
+            raise Undefined(f"{node} is {value}, where a whole number is needed.")
+        return int(value)
+
+    def look_up(self, key: sp.Basic, values: Values) -> Any:
+        return sp.sympify(values[key]) if key in values else self.unknown(key)
+
+    def key(self, node: sp.Basic, values: Values) -> sp.Basic:
+        """A symbol or entry, with its indices evaluated."""
+        if isinstance(node, sp.Indexed):
+            return _indexed(node.base, tuple(self.integer(i, values) for i in node.indices))
+        return node.func(*(self(x, values) for x in node.args)) if isinstance(node, AppliedUndef) else node
+
+    def entry(self, node: sp.Basic, values: Values) -> Any:
+        key = self.key(node, values)
+        family, arguments = (key.base, key.indices) if isinstance(key, sp.Indexed) else (key.func, key.args)
+        if family in values and key not in values:
+            return sp.sympify(values[family](*arguments))
+        return self.look_up(key, values)
+
+    def fold(self, node: sp.Basic, values: Values) -> Any:
+        function, index, low, high = unnest(node)
+        first = self.integer(low, values)
+        if high is sp.oo and isinstance(node, sp.Sum):
+            return self.series(function, index, first, values)
+        span = range(first, self.integer(high, values) + 1)
+        if span.stop - span.start > LONGEST_SUM:
+            raise Undefined(f"{node} has too many terms to write out.")
+        parts = [self(function, {**values, index: sp.Integer(i)}) for i in span]
+        if isinstance(node, Maximum | Minimum):
+            return extreme(sp.Max if isinstance(node, Maximum) else sp.Min, parts)
+        return total(parts) if isinstance(node, sp.Sum) else sp.Mul(*parts)
+
+    def series(self, function: sp.Basic, index: sp.Symbol, first: int, values: Values) -> sp.Basic:
+        """Only terms c t^d r^t with |r| < 1 are summed, by differentiating 1 / (1 - r)."""
+        t, r = sp.Dummy("t", integer=True, nonnegative=True), sp.Dummy("r")
+        answer = sp.S.Zero
+        for term in sp.Add.make_args(sp.expand(self(function, {**values, index: t + first}))):
+            coefficient, rest = term.as_independent(t, as_Add=False)
+            closed, ratio = 1 / (1 - r), sp.S.One
+            for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
+                if base == t and exponent.is_Integer and exponent > 0:
+                    for _ in range(exponent):
+                        closed = r * closed.diff(r)
+                elif is_constant(base) and is_constant(exponent / t):
+                    ratio *= power(base, exponent / t)
+                else:
+                    raise Undefined(f"The series of {function} can't be summed exactly.")
+            if known_sign(1 - ratio**2) <= 0:
+                raise Undefined(f"The series of {function} diverges.")
+            answer += coefficient * closed.subs(r, ratio)
+        return answer
+
+    def variables(self, node: sp.Derivative, values: Values) -> list[sp.Basic]:
+        return [self.key(v, values) for v, times in node.variable_count for _ in range(self.integer(times, values))]
+
+    def derivative(self, function: sp.Basic, variables: list[sp.Basic], values: Values) -> Any:
+        if not variables:
+            return self(function, values)
+        *earlier, variable = variables
+        point = self(variable, values)
+        moving = _dummies(point)
+        value = self.derivative(function, earlier, {**values, variable: moving})
+        if value.has(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.floor, sp.ceiling, AppliedUndef):
+            raise Undefined(f"{function} may have no derivative.")
+        if not is_matrix(point):
+            return substitute(value.diff(moving), {moving: point}, value)
+        if is_matrix(value) and value.shape != (1, 1):
+            raise ValueError("Only a scalar or a 1 x 1 matrix can be differentiated by a matrix.")
+        scalar = value[0, 0] if is_matrix(value) else value
+        return substitute(moving.applyfunc(scalar.diff), dict(zip(moving, point, strict=True)), value)
+
+    def expectation(self, node: Expectation, values: Values) -> Any:
+        noises = [(n, self(n.args[1], values), self(n.args[2], values)) for n in node.args[1:]]
+        errors = [_dummies(mean) for _, mean, _ in noises]
+        shifted = {noise.args[0]: mean + error for (noise, mean, _), error in zip(noises, errors, strict=True)}
+        value = self(node.args[0], {**values, **shifted})
+        try:
+            for (noise, _, cov), error in zip(noises, errors, strict=True):
+                value = moments.average(value, error, cov, noise)
+        except sp.PolynomialError as error:
+            raise Undefined(str(error)) from None
+        return value
+
+    def piecewise(self, node: sp.Piecewise, values: Values) -> Any:
+        branches = []
+        for value, condition in node.args:
+            if (holds := self(condition, values)) is not sp.false:
+                branches.append((self(value, values), holds))
+            if holds is sp.true:
+                return branches[0][0] if len(branches) == 1 else sp.Piecewise(*branches)
+        raise Undefined(f"No branch of {node} is sure to apply.")
+
+    def matrix(self, node: sp.Basic, values: Values) -> Any:
+        if isinstance(node, sp.MatrixBase):
+            return Matrix(*node.shape, [self(x, values) for x in node])
+        if isinstance(node, sp.BlockMatrix):
+            rows = [Matrix.hstack(*(self(x, values) for x in row)) for row in node.blocks.tolist()]
+            return Matrix.vstack(*rows)
+        if isinstance(node, sp.MatrixSymbol | sp.Identity | sp.ZeroMatrix | sp.OneMatrix):
+            if node in values:
+                return Matrix(values[node])
+            shape = [self.integer(length, values) for length in node.shape]
+            if min(shape) < 1 or shape[0] * shape[1] > LONGEST_SUM:
+                raise Undefined(f"{node} can't be written out with shape {shape}.")
+            if not isinstance(node, sp.MatrixSymbol):
+                return node.func(*shape[: len(node.args)]).as_explicit()
+            sized = sp.MatrixSymbol(node.name, *shape)
+            return Matrix(*shape, [self.unknown(sized[at]) for at in itertools.product(*map(range, shape))])
+        inner = self(node.args[0], values)
+        if isinstance(node, MatrixElement):
+            i, j = (self.integer(x, values) for x in node.args[1:])
+            if not (0 <= i < inner.rows and 0 <= j < inner.cols):
+                raise Undefined(f"{node} is outside the matrix, whose indices begin at 0.")
+            return inner[i, j]
+        if isinstance(node, sp.Transpose | sp.Trace | sp.Determinant):
+            return inner.T if node.is_Matrix else inner.trace() if isinstance(node, sp.Trace) else determinant(inner)
+        if isinstance(node, sp.HadamardProduct):
+            return functools.reduce(Matrix.multiply_elementwise, (self(x, values) for x in node.args))
+        raise Undefined(f"{type(node).__name__} can't be evaluated.")
+
+    def apply(self, node: sp.Basic, parts: list[Any]) -> Any:
+        if isinstance(node, Relational):
+            return compare(node.rel_op, *parts)
+        if isinstance(node, PositiveSemidefinite):
+            constant = all(map(is_constant, parts[0]))
+            return sp.S(is_semidefinite(parts[0], node.strict)) if constant else node.func(parts[0])
+        if isinstance(node, sp.Max | sp.Min):
+            return extreme(node.func, parts)
+        if isinstance(node, sp.KroneckerDelta):
+            equal = compare("==", *parts[:2])
+            return sp.Piecewise((1, equal), (0, True))
+        if isinstance(node, sp.log | sp.Abs) and is_constant(parts[0]):
+            side = known_sign(parts[0])
+            if isinstance(node, sp.Abs):
+                return side * parts[0]
+            if side <= 0:
+                raise Undefined(f"log({parts[0]}) is not a real number.")
+        if isinstance(node, sp.factorial | sp.binomial | sp.harmonic) and any(
+            is_constant(x) and abs(x) > LONGEST_SUM for x in parts
+        ):
+            raise Undefined(f"{node} is too large to write out.")
+        value = node.func(*parts) if parts else node
+        if value.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I):
+            raise Undefined(f"{node} is not a real number at {parts}.")
+        return value
+
+
+@functools.lru_cache(maxsize=2**14)
+def _indexed(base: sp.IndexedBase, indices: tuple[int, ...]) -> sp.Indexed:
+    return sp.Indexed(base, *indices)
+
+
+def _dummies(like: Any) -> Any:
+    return Matrix(*like.shape, [sp.Dummy(real=True) for _ in like]) if is_matrix(like) else sp.Dummy(real=True)
+
+
+def substitute(slope: Any, point: Values, function: Any) -> Any:
+    """A derivative at a point, where the function itself must be defined too."""
+    value = slope.xreplace(point)
+    if any(x.has(sp.zoo, sp.nan, sp.I) for x in (value, function.xreplace(point))):
+        raise Undefined(f"{function} has no derivative here.")
+    return value

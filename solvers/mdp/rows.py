@@ -1,0 +1,112 @@
+"""Rows of transition probabilities as the kernels read them, and how much reading them can round."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.validate import Floats
+
+Index = NDArray[np.uint32]
+Rows = tuple[Index, Index, Index, Floats]
+"""(starts, ends, states, chances): row i is chances[starts[i]:ends[i]], on the same slice of `states`.
+
+A state may be listed twice. Dense rows list no states: each holds one chance for every state, in order.
+"""
+
+DENSE = np.empty(0, np.uint32)
+MAX_ENTRIES = 2**31 - 1
+UNIT = 2.0**-53
+"""The largest relative error of one floating-point operation."""
+BLOCK = 128
+"""Long sums are taken in blocks, so that their rounding error grows far more slowly than their length."""
+
+loop = kernel(_nrt=False)
+"""A kernel that allocates nothing, and so needn't count references to its arrays."""
+
+
+def depth(length: int) -> int:
+    """The most roundings that a term meets in `expectation` over a row of this length."""
+    return length if length <= BLOCK else BLOCK + length // BLOCK + 1
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
+def _dense_block(chances: Floats, values: Floats) -> float:
+    total = 0.0
+    for k in range(chances.size):
+        total += chances[k] * values[k]
+    return total
+
+
+@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+def sparse_block(states: Index, chances: Floats, start: int, end: int, values: Floats) -> float:
+    """The sum of chances[k] values[states[k]] over start <= k < end."""
+    total = 0.0
+    k = np.uint64(start)
+    while k + np.uint64(1) < np.uint64(end):
+        j = k + np.uint64(1)
+        total += chances[k] * values[states[k]] + chances[j] * values[states[j]]
+        k += np.uint64(2)
+    if k < np.uint64(end):
+        total += chances[k] * values[states[k]]
+    return total
+
+
+@loop
+def _in_blocks(states: Index, chances: Floats, start: int, end: int, values: Floats) -> float:
+    total = 0.0
+    for k in range(start, end, BLOCK):
+        stop = min(k + BLOCK, end)
+        if states.size:
+            total += sparse_block(states, chances, k, stop, values)
+        else:
+            total += _dense_block(chances[k:stop], values[k - start : stop - start])
+    return total
+
+
+@kernel(_nrt=False, forceinline=True)
+def expectation(rows: Rows, row: int, values: Floats) -> float:
+    """The sum over s' of P(s' | row) values[s']."""
+    starts, ends, states, chances = rows
+    start, end = np.int64(starts[np.uint64(row)]), np.int64(ends[np.uint64(row)])
+    if states.size and end - start <= BLOCK:
+        return sparse_block(states, chances, start, end, values)
+    return _in_blocks(states, chances, start, end, values)
+
+
+def from_pointers(pointers: NDArray[Any], states: NDArray[Any], chances: Floats) -> Rows:
+    """The rows of a compressed sparse row matrix."""
+    pointers = pointers.astype(np.uint32, copy=False)
+    return pointers[:-1], pointers[1:], states.astype(np.uint32, copy=False), chances
+
+
+def dense_rows(chances: Floats) -> Rows:
+    """The rows along the last axis of a C-ordered array."""
+    pointers = np.arange(0, chances.size + 1, chances.shape[-1], dtype=np.uint32)
+    return from_pointers(pointers, DENSE, chances.reshape(-1))
+
+
+def positions(rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Pointers for the rows laid end to end, and where each of their entries is stored."""
+    lengths = (rows[1] - rows[0]).astype(np.int64)
+    pointers = np.concatenate(([0], np.cumsum(lengths)))
+    return pointers, np.repeat(rows[0] - pointers[:-1], lengths) + np.arange(pointers[-1])
+
+
+def as_matrix(rows: Rows, n_states: int) -> Any:
+    """A new SciPy CSR array of the rows, with each successor once and no stored zero."""
+    from scipy import sparse
+
+    starts, ends, states, chances = rows
+    if np.array_equal(starts[1:], ends[:-1]) and starts[0] == 0:
+        pointers, chances = np.append(starts, ends[-1:]), chances[: ends[-1]].copy()
+        states = states[: ends[-1]] if states.size else np.arange(ends[-1], dtype=np.int32) % n_states
+    else:
+        pointers, where = positions(rows)
+        states, chances = states[where] if states.size else where % n_states, chances[where]
+    parts = chances, states.astype(np.int32), pointers.astype(np.int32)
+    matrix = sparse.csr_array(parts, shape=(starts.size, n_states))
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix

@@ -9,11 +9,25 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
 
+UCB1_C = math.sqrt(2)
+
 
 @kernel(forceinline=True)
-def upper_bound(mean: float, count: float, level: float) -> float:
-    """mean + sqrt(level / count), where UCB1's level is 2 ln(total). An arm never played goes first."""
-    return mean + math.sqrt(level / count) if count > 0 else math.inf
+def width_of(count: float, c: float) -> float:
+    """c / sqrt(count): the part of the bonus that changes only when the arm is played."""
+    return c / math.sqrt(count)
+
+
+@kernel(forceinline=True)
+def level_of(total: float) -> float:
+    """sqrt(ln total): the part of the bonus that all arms share."""
+    return math.sqrt(math.log(max(total, 1.0)))
+
+
+@kernel(forceinline=True)
+def upper_bound(mean: float, width: float, level: float) -> float:
+    """mean + c sqrt(ln(total) / count), from the two parts of the bonus."""
+    return mean + width * level
 
 
 def ucb1_index(means: ArrayLike, counts: ArrayLike, total: float) -> Floats:
@@ -21,5 +35,6 @@ def ucb1_index(means: ArrayLike, counts: ArrayLike, total: float) -> Floats:
     averages = validate.floats("means", means, ("K",))
     plays = validate.floats("counts", counts, averages.shape)
     validate.refuse_where("counts", plays, plays < 0, "a number of plays")
-    level = 2 * math.log(max(1, validate.number("total", total, 1 if plays.any() else 0)))
-    return np.array([upper_bound(mean, count, level) for mean, count in zip(averages, plays, strict=True)])
+    level = level_of(validate.number("total", total, 1 if plays.any() else 0))
+    pairs = zip(averages, plays, strict=True)
+    return np.array([upper_bound(mean, width_of(n, UCB1_C), level) if n else np.inf for mean, n in pairs])

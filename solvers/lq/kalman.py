@@ -1,0 +1,310 @@
+"""The Kalman filter and smoother for x' = A x + B u + w and y = C x + v, with w ~ N(0, W), v ~ N(0, V)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bellproof.solvers.common import validate
+from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.lq import kalman_steps, matrices, roots
+
+NOISE = 2.0**-46
+NOISE_WITH_EXACT_SENSORS = 2.0**-36
+"""A sum this far below its terms is zero. A noise-free sensor would take any residue for information."""
+MAX_ENTRIES = 2**31
+IMPOSSIBLE = (
+    "{} is impossible under the model: C P C' + V is singular, and the reading lies outside its range. "
+    "Give the sensors some noise in V."
+)
+OVERFLOW = "The estimate overflows floating point{}. Rescale the problem, or observe its unstable modes."
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """x[t] is N(means[t], covariances[t]), of shapes (T, n) and (T, n, n).
+
+    `log_likelihood` is the log density of all the readings that aren't missing.
+    """
+
+    means: Floats
+    covariances: Floats
+    log_likelihood: float
+
+
+def _stack(name: str, value: object, rows: int | str, columns: int | str, lengths: tuple[int, ...]) -> Floats:
+    """A constant matrix as a stack of one, or a time-varying one as it is."""
+    array = value if value is None else validate.floats(name, value)
+    if array is None or array.ndim < 3 or not lengths:
+        return matrices.matrix(name, array, rows, columns)[None]
+    if len(array) not in lengths:
+        expected = " or ".join(map(str, lengths))
+        raise ValueError(f"{name} holds {len(array)} matrices; expected {expected}, or one constant matrix.")
+    validate.check_shape(name, array.shape, (len(array), rows, columns))
+    return array if len(array) else np.zeros((1, *array.shape[1:]))
+
+
+def _sensors(C: Any, n: int, lengths: tuple[int, ...]) -> Floats:
+    flat = n == 1 and C is not None and validate.floats("C", C).ndim == 1
+    return _stack("C", np.reshape(C, (-1, 1)) if flat else C, "p", n, lengths)
+
+
+def covariance_roots(name: str, value: object, size: int, lengths: tuple[int, ...] = ()) -> Floats:
+    """A stack of triangular roots, of one checked covariance or of as many as `lengths` allows."""
+    stack = _stack(name, value, size, size, lengths)
+    factors, faithful = roots.factor(stack, NOISE)
+    if not faithful.all():
+        given = np.asarray(value)
+        for t in np.flatnonzero(~faithful):
+            label, one = (f"{name}[{t}]", given[t]) if given.ndim == 3 else (name, given)
+            matrices.semidefinite(label, one, size)
+    return factors
+
+
+def noise_level(V_root: Floats) -> float:
+    """The relative size below which a sum counts as zero, for sensors with this noise."""
+    return NOISE if V_root[..., -1, -1].all() else NOISE_WITH_EXACT_SENSORS
+
+
+def readings(name: str, value: object) -> Floats:
+    """Floats in which NaN, None or a masked entry means missing."""
+    if isinstance(value, np.ma.MaskedArray):
+        value = np.where(np.ma.getmaskarray(value), np.nan, validate.floats(name, value.data, finite=False))
+    array = validate.floats(name, value, finite=False)
+    validate.refuse_where(name, array, np.isinf(array), "a finite number, or NaN for a missing one")
+    return array
+
+
+def _drive(B: object, inputs: object, n: int, lengths: tuple[int, int]) -> Floats:
+    """B[t] u[t] for each step, or one row of zeros."""
+    if (B is None) != (inputs is None):
+        raise ValueError("Give both B and inputs, or neither.")
+    if B is None:
+        return np.zeros((1, n))
+    stack, u, steps = _stack("B", B, n, "m", lengths), validate.floats("inputs", inputs), lengths[0]
+    m = stack.shape[2]
+    if u.ndim == 1 and (m == 1 or not u.size):
+        u = u.reshape(-1, m)
+    validate.check_shape("inputs", u.shape, (steps + 1 if u.shape[:1] == (steps + 1,) else steps, m))
+    return np.einsum("...ij,...j->...i", stack[:steps], u[:steps]) if steps else np.zeros((1, n))
+
+
+def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
+    A, C, W, V, mean, cov, B, inputs = given
+    y = readings("observations", observations)
+    y = y[:, None] if y.ndim == 1 else y
+    validate.check_shape("observations", y.shape, ("T", "p"))
+    T = len(y)
+    A = _stack("A", A, "n", "n", (T - 1, T))
+    n = A.shape[1]
+    C = _sensors(C, n, (T,))
+    p = C.shape[1]
+    if y.shape[1] != p:
+        raise ValueError(f"observations has shape {y.shape}, but C has {p} rows; expected (T, {p}).")
+    if T * n * n > MAX_ENTRIES:
+        raise ValueError(
+            f"{T:,} covariances of {n} states need over {8 * MAX_ENTRIES >> 30} GiB. "
+            "Use KalmanFilter, which keeps only the latest."
+        )
+    W_root, V_root = covariance_roots("W", W, n, (T - 1, T)), covariance_roots("V", V, p, (T,))
+    model = kalman_steps.Model(A, C, W_root, V_root, _drive(B, inputs, n, (T - 1, T)), noise_level(V_root))
+    constant = len(A) == len(C) == len(W_root) == len(V_root) == 1
+    run = kalman_steps.Run(
+        observations=y,
+        ahead=kalman_steps.steps_alike(y) if constant else np.zeros(T, np.int64),
+        reused=np.zeros(T, np.bool_),
+        means=np.empty((T, n)),
+        covariances=np.empty((T, n, n)),
+        surprises=np.empty((T if smooth else 1, p)),
+        S=covariance_roots("cov", cov, n)[0],
+        F=np.empty((n, n)),
+        anchor=np.empty((n, n)),
+        quiet=np.zeros(1, np.int64),
+        log_scale=np.zeros(1),
+    )
+    run.means[0] = matrices.vector("mean", mean, n)
+    length = max(1, 10**8 // (n + p + 4) ** 3)
+    slices = [(start, min(start + length, T)) for start in range(0, T, length)]
+    log_likelihood, work = 0.0, kalman_steps.workspace(n, p)
+    with Progress("Smoothing" if smooth else "Filtering", 3 * T if smooth else T) as progress:
+        for start, stop in slices:
+            reached, part = kalman_steps.forward(model, run, work, start, stop, smooth)
+            if reached < stop and np.isfinite(run.means[reached]).all():
+                raise ValueError(IMPOSSIBLE.format(f"observations[{reached}]"))
+            if reached < stop or math.isnan(part):
+                raise ValueError(OVERFLOW.format(f" at step {reached}"))
+            log_likelihood += part
+            progress.advance(stop - start)
+        if smooth:
+            work, posterior = kalman_steps.workspace(n, p, smoothing=True), kalman_steps.prior(n)
+            for start, stop in reversed(slices):
+                kalman_steps.backward(model, run, work, posterior, start, stop)
+                progress.advance(2 * (stop - start))
+    return Estimates(run.means, run.covariances, log_likelihood)
+
+
+def kalman_filter(
+    observations: ArrayLike,
+    *,
+    A: ArrayLike,
+    C: ArrayLike,
+    W: ArrayLike,
+    V: ArrayLike,
+    mean: ArrayLike,
+    cov: ArrayLike,
+    B: ArrayLike | None = None,
+    inputs: ArrayLike | None = None,
+) -> Estimates:
+    """The distribution of each x[t] given y[0], ..., y[t], where x[0] ~ N(mean, cov) and
+
+        x[t+1] = A[t] x[t] + B[t] inputs[t] + w[t],    y[t] = C[t] x[t] + v[t].
+
+    `observations` is (T, p), or (T,) for one output; NaN marks a missing reading. A matrix is constant, or
+    a stack with time first. C and V then hold T matrices; A, B, W and `inputs` hold T - 1, or T with the
+    last unused. Any covariance may be singular.
+    """
+    return _estimate(False, observations, A, C, W, V, mean, cov, B, inputs)
+
+
+def kalman_smoother(
+    observations: ArrayLike,
+    *,
+    A: ArrayLike,
+    C: ArrayLike,
+    W: ArrayLike,
+    V: ArrayLike,
+    mean: ArrayLike,
+    cov: ArrayLike,
+    B: ArrayLike | None = None,
+    inputs: ArrayLike | None = None,
+) -> Estimates:
+    """The distribution of each x[t] given all of y[0], ..., y[T-1]. Arguments as for `kalman_filter`."""
+    return _estimate(True, observations, A, C, W, V, mean, cov, B, inputs)
+
+
+class KalmanFilter:
+    """The filter one step at a time: call `update` on each observation, and `predict` between them.
+
+    A matrix given here is the default for every step; one given to a step holds for that step alone.
+    A step that is refused leaves the filter as it was.
+    """
+
+    def __init__(
+        self,
+        *,
+        mean: ArrayLike,
+        cov: ArrayLike,
+        A: ArrayLike | None = None,
+        C: ArrayLike | None = None,
+        W: ArrayLike | None = None,
+        V: ArrayLike | None = None,
+        B: ArrayLike | None = None,
+    ) -> None:
+        n = self._n = matrices.matrix("cov", cov, "n", "n").shape[0]
+        self._mean, self._root = matrices.vector("mean", mean, n).copy(), covariance_roots("cov", cov, n)[0]
+        self._A = None if A is None else matrices.matrix("A", A, n, n).copy()
+        self._B = None if B is None else matrices.matrix("B", B, n, "m").copy()
+        self._C = None if C is None else sensor_matrix(C, n).copy()
+        self._W_root = None if W is None else covariance_roots("W", W, n)[0]
+        self._V_root = None
+        if V is not None:
+            p = len(matrices.matrix("V", V, "p", "p") if self._C is None else self._C)
+            self._V_root = covariance_roots("V", V, p)[0]
+        self._noise = NOISE
+        self._work = kalman_steps.workspace(n, 1)
+        self._log_likelihood = 0.0
+
+    @property
+    def mean(self) -> Floats:
+        """The state's mean, of shape (n,)."""
+        return self._mean.copy()
+
+    @property
+    def cov(self) -> Floats:
+        """The state's covariance, of shape (n, n)."""
+        P = np.empty(self._root.shape)
+        roots.square(self._root, P)
+        return P
+
+    @property
+    def log_likelihood(self) -> float:
+        """The log density of the readings so far."""
+        return self._log_likelihood
+
+    def predict(
+        self,
+        u: ArrayLike | None = None,
+        *,
+        A: ArrayLike | None = None,
+        W: ArrayLike | None = None,
+        B: ArrayLike | None = None,
+    ) -> None:
+        """mean <- A mean + B u, and cov <- A cov A' + W. No `u` means no input."""
+        n = self._n
+        A = _default("A", self._A) if A is None else matrices.matrix("A", A, n, n)
+        W_root = _default("W", self._W_root) if W is None else covariance_roots("W", W, n)[0]
+        drive, mean, root = np.zeros(n), np.empty(n), np.empty((n, n))
+        if u is not None:
+            B = _default("B", self._B) if B is None else matrices.matrix("B", B, n, "m")
+            drive = B @ matrices.vector("u", u, B.shape[1])
+        kalman_steps.predict_mean(self._mean, A, drive, mean)
+        kalman_steps.predict_root(self._root, A, W_root, root, self._work, self._noise)
+        self._accept(mean, root)
+
+    def update(self, y: ArrayLike, *, C: ArrayLike | None = None, V: ArrayLike | None = None) -> None:
+        """Condition on y = C x + v. NaN marks a missing reading."""
+        C = _default("C", self._C) if C is None else sensor_matrix(C, self._n)
+        p, n = C.shape
+        V_root = _default("V", self._V_root) if V is None else covariance_roots("V", V, p)[0]
+        validate.check_shape("V", V_root.shape, (p, p))
+        y = readings("y", y)
+        matrices.vector("y", np.zeros(y.shape), p)
+        y = y.reshape(p)
+        if len(self._work.sensors) != p:
+            self._work = kalman_steps.workspace(n, p)._replace(peak=self._work.peak)
+        mean, root, noise = self._mean.copy(), np.empty((n, n)), max(self._noise, noise_level(V_root))
+        log_scale = kalman_steps.update_root(self._root, y, C, V_root, root, self._work, noise)[1]
+        surprise = kalman_steps.update_mean(mean, y, C, np.empty(p), self._work)
+        if surprise < 0:
+            raise ValueError(IMPOSSIBLE.format("y"))
+        self._accept(mean, root)
+        self._noise = noise
+        self._log_likelihood -= log_scale + 0.5 * surprise
+
+    def _accept(self, mean: Floats, root: Floats) -> None:
+        if not kalman_steps.is_finite(mean, root):
+            raise ValueError(OVERFLOW.format(""))
+        self._mean, self._root = mean, root
+
+
+def sensor_matrix(C: object, n: int) -> Floats:
+    """C, of shape (p, n). A flat list is one sensor's row, or for one state a column of sensors."""
+    return _sensors(C, n, ())[0]
+
+
+def _default(name: str, value: Floats | None) -> Floats:
+    if value is None:
+        raise ValueError(f"{name} is missing; expected a matrix.")
+    return value
+
+
+def kalman_predict(mean: ArrayLike, cov: ArrayLike, A: ArrayLike, W: ArrayLike) -> tuple[Floats, Floats]:
+    """The mean A m, of shape (n,), and the covariance A P A' + W, of shape (n, n), one step later."""
+    belief = KalmanFilter(mean=mean, cov=cov)
+    belief.predict(A=A, W=W)
+    return belief.mean, belief.cov
+
+
+def kalman_update(
+    mean: ArrayLike, cov: ArrayLike, y: ArrayLike, C: ArrayLike, V: ArrayLike
+) -> tuple[Floats, Floats]:
+    """The mean m + K (y - C m) and covariance P - K C P given y, where K = P C' (C P C' + V)^-1.
+
+    y has shape (p,), and NaN marks a missing reading.
+    """
+    belief = KalmanFilter(mean=mean, cov=cov)
+    belief.update(y, C=C, V=V)
+    return belief.mean, belief.cov

@@ -269,7 +269,7 @@ def backward(model: Model, run: Run, work: Work, z: Posterior, start: int, stop:
     (p, n), last = model.C[0].shape, len(run.means) - 1
     for t in range(stop - 1, start - 1, -1):
         P = run.covariances[t]
-        if t == last or not run.reused[t + 1]:
+        if t >= last - 1 or not run.reused[t + 1]:
             y, C, V_root = run.observations[t], _at(model.C, t), _at(model.V_root, t)
             z.rank[0] = update_root(P, y, C, V_root, run.F, work, model.noise)[0]
             if t < last:

@@ -1,0 +1,230 @@
+"""The methods for a discount below 1.
+
+All of them alternate a backup, which improves the policy and bounds the error, with some way of moving the
+values on. They differ only in that way, so the bound never rests on it.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.mdp import gauss_seidel, small, tolerance
+from bellproof.solvers.mdp.bellman import Problem, certify, greedy_backup, largest, policy_backup
+from bellproof.solvers.mdp.improvement import Improver
+from bellproof.solvers.mdp.linear import SLICE, Evaluator
+from bellproof.solvers.mdp.linear_program import linear_program
+from bellproof.solvers.mdp.rows import Rows, loop
+from bellproof.solvers.mdp.threads import ENTRIES_PER_THREAD, split
+
+METHODS = ("auto", "policy_iteration", "value_iteration", "modified_policy_iteration", "linear_program")
+Answer = tuple[Floats, Ints, float]
+"""Values, a policy and an error bound."""
+K = dict(eta=0.1, eta2=0.1, back=1, fwd=1, log=0, first=1, pat=40)
+
+
+def solve(problem: Problem, tol: float | None, method: str) -> Answer:
+    """Solve to `tol`, or refuse it."""
+    rows, rewards, discount, rounding = problem
+    if rounding > 0.01 * (1 - discount):
+        raise ValueError(f"discount is {discount}, too close to 1 for floating point to bound the error.")
+    if (n := len(rewards)) <= small.MAX_STATES and method in ("auto", "policy_iteration") and rows[2].size:
+        values, policy = np.empty(n), np.empty(n, np.int64)
+        bound, size = small.policy_iteration(rows, rewards, discount, rounding, values, policy)
+        if bound <= tolerance.wanted(tol, size, bound) and size <= tolerance.HUGE:
+            return values, policy, bound
+    with Progress("Solving the MDP", None) as progress:
+        return _Iteration(problem, tol, progress).run(method)
+
+
+class _Iteration:
+    """The latest backup: `values` are within `bound` of optimal, and T v - v lay in [low, high]."""
+
+    def __init__(self, problem: Problem, tol: float | None, progress: Progress) -> None:
+        self.problem, self.tol, self.progress = problem, tol, progress
+        self.improver = Improver(problem)
+        self.values, self.spare = self.improver.rewards.copy(), np.zeros(len(problem.rewards))
+        self.low, self.high, self.changes = (
+            float(self.values.min()),
+            float(self.values.max()),
+            len(self.values),
+        )
+        tolerance.check_range(max(-self.low, self.high) / (1 - problem.discount))
+        self.bound, self.size = certify(self.spare, self.values, self.low, self.high, *problem[2:])
+
+    def run(self, method: str) -> Answer:
+        """Every method ends in policy iteration if rounding stalls it."""
+        if method == "value_iteration":
+            self.value_iteration()
+        elif method == "modified_policy_iteration":
+            self.modified_policy_iteration(math.inf)
+        elif method == "linear_program" and not self.finished():
+            self.values = linear_program(self.problem)
+            self.backup()
+        elif method == "auto":
+            sparse = self.problem.rows[2].size > 0
+            self.modified_policy_iteration(K["pat"] if sparse else max(40, len(self.values) / 4))
+            if sparse and not self.finished():
+                self.ordered_policy_iteration()
+        self.policy_iteration()
+        tolerance.check_reached(self.tol, self.size, self.bound, self.smallest())
+        return self.values, self.improver.policy, self.bound
+
+    def smallest(self) -> float:
+        return tolerance.reachable(self.size, *self.problem[2:])
+
+    def goal(self) -> float:
+        return max(tolerance.wanted(self.tol, self.size, self.bound), self.smallest())
+
+    def finished(self) -> bool:
+        return self.bound <= self.goal()
+
+    def final_residual(self) -> float:
+        """A spread of T v - v small enough for the next backup to finish."""
+        return (self.goal() - 0.75 * self.smallest()) * (1 - self.problem.discount)
+
+    def backup(self) -> None:
+        self.bound, self.size, self.low, self.high, self.changes = self.improver.improve(
+            self.values, self.spare
+        )
+        self.values, self.spare = self.spare, self.values
+        if K["log"]:
+            print(
+                self.bound,
+                self.low,
+                self.high,
+                self.changes,
+                __import__("bellproof.solvers.mdp.linear").solvers.mdp.linear.STATS[-1:],
+            )
+        self.progress.advance(status=f"(error at most {self.bound:.1e})")
+
+    def value_iteration(self) -> None:
+        """v <- T v."""
+        rows, rewards, discount, _ = self.problem
+        policy, entries = np.empty_like(self.improver.policy), self.problem.entries
+
+        def backups(times: int) -> list[Any]:
+            arguments = rows, rewards, discount, self.values, self.spare, policy, times
+            return split(_greedy_backups, len(policy), entries, *arguments)
+
+        converging = True
+        while converging and not self.finished():
+            target = max(self.final_residual(), 1e-3 * (self.high - self.low))
+            converging = self.repeat(backups, entries, target, math.inf)
+            self.backup()
+
+    def modified_policy_iteration(self, patience: float) -> None:
+        """v <- T_policy^m T v, with m chosen to cut the residual tenfold. Gives up if m exceeds `patience`."""
+        improver, discount = self.improver, self.problem.discount
+
+        def backups(times: int) -> list[Any]:
+            arguments = improver.chain, improver.rewards, discount, self.values, self.spare, times
+            return split(_policy_backups, len(self.values), improver.entries, *arguments)
+
+        rounds = 0
+        while not self.finished() and rounds < patience:
+            target = max(self.final_residual(), K["eta"] * (self.high - self.low) if self.changes else 0)
+            if not self.repeat(backups, improver.entries, target, patience):
+                return self.backup()
+            self.backup()
+            rounds += 1
+        return None
+
+    def repeat(
+        self, backups: Callable[[int], list[Any]], entries: int, target: float, patience: float
+    ) -> bool:
+        """Back up until the residual's spread is `target`. False if a tenfold cut takes over `patience`.
+
+        Without rounding, each backup shrinks the spread by the discount or better.
+        """
+        spread, times, done = self.high - self.low, 1, 0
+        while True:
+            lows, highs = zip(*backups(times), strict=True)
+            self.values, self.spare = self.spare, self.values
+            before, spread, done = spread, max(highs) - min(lows), done + times
+            if spread <= target:
+                return True
+            rate = math.log(before / spread) / times if before > spread else 0.0
+            if rate == 0 or (done >= 4 and rate * patience < math.log(10)):
+                return False
+            self.progress.advance(0)
+            if entries < 2 * ENTRIES_PER_THREAD:
+                needed = (math.log(spread) - math.log(target)) / rate
+                times = int(min(needed, 2 * done, SLICE // entries)) | 1
+
+    def ordered_policy_iteration(self) -> None:
+        """For chains that mix slowly: rough evaluations, with Gauss-Seidel improvement between them."""
+        rows, rewards, discount, _ = self.problem
+        improver, evaluator = self.improver, Evaluator(discount, self.progress)
+        self.values += min(self.low, 0) * discount / (1 - discount)
+        order = gauss_seidel.outward_order(rows, self.values)
+        for _ in range(K["first"]):
+            gauss_seidel.improve_in_place(rows, rewards, discount, self.values, order)
+        self.backup()
+        share, best, idle = K["eta2"], math.inf, 0
+        while not self.finished() and share > 1e-6:
+            residual = max(self.high, -self.low)
+            target = max(self.final_residual(), share * residual if self.changes else 0)
+            evaluator.refine(improver.chain, improver.rewards, self.values, target)
+            if evaluator.order is not None:
+                if K["back"]:
+                    gauss_seidel.improve_in_place(
+                        rows, rewards, discount, self.values, evaluator.order[::-1].copy()
+                    )
+                if K["fwd"]:
+                    gauss_seidel.improve_in_place(rows, rewards, discount, self.values, evaluator.order)
+            self.backup()
+            best, idle = min(best, self.bound), 0 if self.bound < 0.9 * best else idle + 1
+            if idle == 10:
+                share, idle = share / 4, 0
+
+    def policy_iteration(self) -> None:
+        """v <- the values of the policy that is greedy for v."""
+        improver, evaluator = self.improver, Evaluator(self.problem.discount, self.progress)
+        best, idle = math.inf, 0
+        while not self.finished() and idle < 20:
+            evaluator.refine(improver.chain, improver.rewards, self.values, self.final_residual() / 4)
+            tolerance.check_range(largest(self.values))
+            self.backup()
+            improving = self.changes > 0 and self.high > 10 * self.problem.rounding * self.size
+            best, idle = min(best, self.bound), 0 if improving or self.bound < best / 2 else idle + 1
+
+
+@loop
+def _greedy_backups(
+    rows: Rows,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    out: Floats,
+    policy: Ints,
+    times: int,
+    first: int,
+    last: int,
+) -> tuple[float, float]:
+    """An odd number of backups, back and forth, so that the last is in `out`."""
+    for _ in range(times):
+        spread = greedy_backup(rows, rewards, discount, values, out, policy, first, last)
+        values, out = out, values
+    return spread
+
+
+@loop
+def _policy_backups(
+    chain: Rows,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    out: Floats,
+    times: int,
+    first: int,
+    last: int,
+) -> tuple[float, float]:
+    """The same under one policy."""
+    for _ in range(times):
+        spread = policy_backup(chain, rewards, discount, values, out, first, last)
+        values, out = out, values
+    return spread

@@ -1,0 +1,144 @@
+"""Gauss-Seidel sweeps, which update values in place, and the orders of states that make them count.
+
+Value flows backwards along transitions, so one sweep carries it far if successors come before the states
+that lead to them. The orders come from the model's graph, never from how its states happen to be numbered.
+"""
+
+import numpy as np
+
+from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.mdp.rows import Index, Rows, loop, sparse_block
+
+
+@kernel
+def outward_order(rows: Rows, values: Floats) -> Index:
+    """States by the fewest steps in which they can reach one of the best."""
+    starts, ends, states, _ = rows
+    n = values.size
+    n_actions = starts.size // n
+    pointers, seen = np.zeros(n + 2, np.uint32), np.zeros(n, np.uint32)
+    sources, order = np.empty(states.size, np.uint32), np.empty(n, np.uint32)
+    for filling in range(2):  # count each state's predecessors, then list them
+        for s in range(n):
+            mark = np.uint32(filling * n + s + 1)
+            for k in range(np.uint64(starts[s * n_actions]), np.uint64(ends[(s + 1) * n_actions - 1])):
+                after = states[k]
+                if seen[after] != mark:
+                    seen[after] = mark
+                    if filling:
+                        sources[pointers[after + 1]] = s
+                    pointers[after + 2 - filling] += 1
+        if not filling:
+            for s in range(n):
+                pointers[s + 2] += pointers[s + 1]
+    best, count, spare = -np.inf, 0, 0
+    for s in range(n):
+        best = max(best, values[s])
+    for s in range(n):
+        seen[s] = values[s] >= best - 1e-9 * abs(best)
+        if seen[s]:
+            order[count] = s
+            count += 1
+    for head in range(n):
+        if head == count:
+            while seen[spare]:
+                spare += 1
+            seen[spare], order[count] = 1, spare
+            count += 1
+        for k in range(np.uint64(pointers[order[head]]), np.uint64(pointers[order[head] + 1])):
+            if not seen[sources[k]]:
+                seen[sources[k]], order[count] = 1, sources[k]
+                count += 1
+    return order
+
+
+@kernel
+def flow_order(chain: Rows) -> Index:
+    """States by how many steps their likeliest path takes to come back on itself."""
+    starts, ends, states, chances = chain
+    n = starts.size
+    likeliest, order = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    level, counts = np.zeros(n, np.uint32), np.zeros(n + 3, np.uint32)
+    for s in range(n):
+        best, choice = 0.0, np.uint32(s)
+        for k in range(np.uint64(starts[s]), np.uint64(ends[s])):
+            chance = chances[k] if states[k] != s else 0.0
+            choice = states[k] if chance > best else choice
+            best = max(best, chance)
+        likeliest[s] = choice
+    for first in range(n):
+        s, length = np.uint32(first), 0
+        while level[s] == 0:
+            level[s], order[length] = 1, s
+            s, length = likeliest[s], length + 1
+        for i in range(length):
+            step = level[s] + i + 1
+            level[order[length - 1 - i]] = step
+            counts[step + 1] += 1
+    for i in range(n + 2):
+        counts[i + 1] += counts[i]
+    for s in range(n):
+        order[counts[level[s]]] = s
+        counts[level[s]] += 1
+    return order
+
+
+@loop
+def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Floats, order: Index) -> None:
+    """One sweep of v(s) <- max_a q(s, a), solved for v(s) where an action may stay in s."""
+    starts, ends, states, chances = rows
+    n_actions = np.uint64(rewards.shape[1])
+    for s in order:
+        best, values[s] = -np.inf, 0.0
+        for a in range(n_actions):
+            total = stay = 0.0
+            for k in range(np.uint64(starts[s * n_actions + a]), np.uint64(ends[s * n_actions + a])):
+                total += chances[k] * values[states[k]]
+                stay += chances[k] if states[k] == s else 0.0
+            q = rewards[s, a] + discount * total
+            best = max(best, q / (1 - discount * stay) if stay else q)
+        values[s] = best
+
+
+@loop
+def renumber(chain: Rows, discount: float, order: Index, rank: Index, system: Rows, scales: Floats) -> None:
+    """Write x = b + discount P x as x[i] = scales[i] b[i] + system[i] x, with i in order and no self-loops."""
+    starts, ends, states, chances = chain
+    for i in range(order.size):
+        rank[order[i]] = i
+    place = np.uint64(0)
+    for i in range(order.size):
+        s, first, stay = order[i], place, 0.0
+        for k in range(np.uint64(starts[s]), np.uint64(ends[s])):
+            stay += chances[k] if states[k] == s else 0.0
+            system[2][place], system[3][place] = rank[states[k]], discount * chances[k]
+            place += np.uint64(states[k] != s)
+        system[0][i], system[1][i], scales[i] = first, place, 1.0
+        if stay:
+            scales[i] = 1 / (1 - discount * stay)
+            for k in range(first, place):
+                system[3][k] *= scales[i]
+
+
+@loop
+def sweep(system: Rows, b: Floats, x: Floats) -> float:
+    """One sweep of x[i] <- b[i] + system[i] x. Returns the largest change."""
+    starts, ends, states, weights = system
+    change = 0.0
+    for i in range(x.size):
+        new = b[i] + sparse_block(states, weights, starts[i], ends[i], x)
+        change, x[i] = max(change, abs(new - x[i])), new
+    return change
+
+
+@loop
+def apply(system: Rows, x: Floats, out: Floats) -> None:
+    """out = (I - G) x, where G x is what a sweep with b = 0 makes of x."""
+    starts, ends, states, weights = system
+    for i in range(x.size):
+        out[i] = x[i]
+    for i in range(x.size):
+        out[i] = sparse_block(states, weights, starts[i], ends[i], out)
+    for i in range(x.size):
+        out[i] = x[i] - out[i]

@@ -1,0 +1,45 @@
+"""Finite horizons, by backward induction."""
+
+import numpy as np
+
+from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.mdp import tolerance
+from bellproof.solvers.mdp.bellman import TINY, Problem, greedy_backup, largest
+from bellproof.solvers.mdp.discounted import Answer
+from bellproof.solvers.mdp.linear import SLICE
+from bellproof.solvers.mdp.rows import Rows, loop
+from bellproof.solvers.mdp.threads import ENTRIES_PER_THREAD, split
+
+MAX_VALUES = 250_000_000
+
+
+def solve(problem: Problem, tol: float | None, horizon: int, final: Floats | float) -> Answer:
+    """values[H] = final and values[t] = T values[t + 1]. Each step discounts the error and adds its own."""
+    rows, rewards, discount, rounding = problem
+    n, entries = len(rewards), problem.entries
+    if (horizon + 1) * n > MAX_VALUES:
+        raise ValueError(
+            f"horizon is {horizon:,}; with {n:,} states it can be {MAX_VALUES // n - 1:,} at most."
+        )
+    values, policy = np.empty((horizon + 1, n)), np.empty((horizon, n), np.int64)
+    values[horizon] = final
+    steps = 1 if entries >= 2 * ENTRIES_PER_THREAD else SLICE // (entries + 10)
+    with Progress("Solving the MDP", horizon) as progress:
+        for end in range(horizon, 0, -steps):
+            begin = max(end - steps, 0)
+            split(_induct, n, entries, rows, rewards, discount, values[begin : end + 1], policy[begin:end])
+            progress.advance(end - begin)
+    tolerance.check_range(size := largest(values.ravel()))
+    memory = horizon if discount + rounding >= 1 else min(horizon, 1 / (1 - discount - rounding))
+    bound = memory * rounding * max(size, TINY) * (1 + rounding) ** horizon if size else 0.0
+    tolerance.check_reached(tol, size, bound, bound)
+    return values, policy, bound
+
+
+@loop
+def _induct(
+    rows: Rows, rewards: Floats, discount: float, values: Floats, policy: Ints, first: int, last: int
+) -> None:
+    for t in range(len(policy) - 1, -1, -1):
+        greedy_backup(rows, rewards, discount, values[t + 1], values[t], policy[t], first, last)

@@ -1,0 +1,157 @@
+"""Solving a model, evaluating a policy, and improving one."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bellproof.solvers.common import validate
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.mdp import discounted, intake, undiscounted
+from bellproof.solvers.mdp import horizon as finite
+from bellproof.solvers.mdp.bellman import Problem, q_table
+from bellproof.solvers.mdp.model import MDP
+from bellproof.solvers.mdp.results import Evaluation, Solution
+from bellproof.solvers.mdp.rows import UNIT, dense_rows, depth, from_pointers
+
+
+def solve(
+    model: MDP,
+    tol: float | None = None,
+    method: str = "auto",
+    horizon: int | None = None,
+    *,
+    final_values: ArrayLike | None = None,
+) -> Solution:
+    """The solution of V(s) = best over a of payoff(s, a) + discount * sum over s' of P(s' | s, a) V(s').
+
+    tol: the largest error allowed in any value; by default 1e-8 of the largest value.
+    method: "auto", "policy_iteration", "value_iteration", "modified_policy_iteration" or "linear_program".
+    horizon: a number of decisions, solved by backward induction from `final_values` [s], zero by default.
+    """
+    validate.choice("method", method, discounted.METHODS)
+    values, policy, bound = _answer(model, _problem(model), tol, method, horizon, final_values)
+    return Solution(values, bound, model, policy)
+
+
+def evaluate(
+    model: MDP,
+    policy: ArrayLike,
+    tol: float | None = None,
+    horizon: int | None = None,
+    *,
+    final_values: ArrayLike | None = None,
+) -> Evaluation:
+    """The solution of V(s) = sum over a of policy(a | s) q(s, a). The other arguments are as in `solve`.
+
+    policy: an action for each state, [s], or the probability of each, [s, a].
+    """
+    problem = _problem(model)
+    following = _mixed if validate.floats("policy", policy).ndim > 1 else _deterministic
+    values, _, bound = _answer(model, following(model, problem, policy), tol, "auto", horizon, final_values)
+    return Evaluation(values, bound, model)
+
+
+def improve(model: MDP, values: ArrayLike, policy: ArrayLike | None = None) -> Ints:
+    """The improvement step: for each state, the action with the best q(s, a) under `values` [s].
+
+    Among actions that tie to within rounding, it keeps that of `policy` [s], or else takes the first.
+    """
+    rows, rewards, discount, rounding = problem = _problem(model)
+    values = model._sign * validate.floats("values", values, (model.n_states,))
+    q = q_table(rows, rewards, discount, values)
+    best = q.max(axis=1, keepdims=True)
+    tied = (q >= best - 4 * rounding * np.maximum(np.abs(best), np.abs(values).max())) & model.available
+    if policy is None:
+        return tied.argmax(axis=1)
+    actions = _actions(model, problem, policy)
+    return np.where(tied[np.arange(model.n_states), actions], actions, tied.argmax(axis=1))
+
+
+def bellman_q(transitions: Any, payoffs: ArrayLike, discount: float, values: ArrayLike) -> Floats:
+    """q[s, a] = payoffs[s, a] + discount * sum over s' of transitions[s, a, s'] values[s']."""
+    model = _either_sense(transitions, payoffs, discount)
+    values = validate.floats("values", values, (model.n_states,))
+    return q_table(model._rows, model._payoffs, model.discount, values)
+
+
+def policy_evaluation(transitions: Any, payoffs: ArrayLike, discount: float, policy: ArrayLike) -> Floats:
+    """The values [s] of `policy` [s, a], as `evaluate` finds them."""
+    return evaluate(_either_sense(transitions, payoffs, discount), policy).values
+
+
+def solve_mdp(transitions: Any, payoffs: ArrayLike, discount: float, *, sense: str) -> Floats:
+    """The optimal values [s], as `solve` finds them, of costs (sense="min") or rewards (sense="max")."""
+    name = "rewards" if validate.sign_of(sense) > 0 else "costs"
+    return solve(MDP(transitions, discount=discount, **{name: payoffs})).values
+
+
+def _either_sense(transitions: Any, payoffs: ArrayLike, discount: float) -> MDP:
+    """Without a choice of action, the sense only says which infinity means "unavailable"."""
+    payoffs = validate.floats("payoffs", payoffs, finite=False)
+    validate.refuse_where("payoffs", payoffs, np.isnan(payoffs), "a number")
+    return MDP(transitions, discount=discount, **{"costs" if np.inf in payoffs else "rewards": payoffs})
+
+
+def _problem(model: MDP) -> Problem:
+    if not isinstance(model, MDP):
+        raise ValueError(
+            f"model is a {type(model).__name__}; expected an MDP, as from MDP() or from_gymnasium()."
+        )
+    rewards = model._payoffs if model._sign > 0 else -model._payoffs
+    return Problem(model._checked_rows(), rewards, model.discount, model._rounding)
+
+
+def _answer(
+    model: MDP, problem: Problem, tol: float | None, method: str, horizon: int | None, final: ArrayLike | None
+) -> discounted.Answer:
+    if tol is not None:
+        tol = validate.number("tol", tol, 0)
+    if horizon is not None:
+        last = (
+            0.0 if final is None else model._sign * validate.floats("final_values", final, (model.n_states,))
+        )
+        values, policy, bound = finite.solve(problem, tol, validate.count("horizon", horizon, 0), last)
+    elif final is not None:
+        raise ValueError("final_values needs a horizon.")
+    else:
+        values, policy, bound = (discounted if problem.discount < 1 else undiscounted).solve(
+            problem, tol, method
+        )
+    return values if model._sign > 0 else np.subtract(0.0, values, out=values), policy, bound
+
+
+def _actions(model: MDP, problem: Problem, policy: ArrayLike) -> Ints:
+    actions = validate.indices("policy", policy, model.n_actions, (model.n_states,))
+    barred = np.isinf(problem.rewards[np.arange(model.n_states), actions])
+    validate.refuse_where("policy", actions, barred, "an action that is available in that state")
+    return actions
+
+
+def _deterministic(model: MDP, problem: Problem, policy: ArrayLike) -> Problem:
+    """The problem with one action in each state, the policy's."""
+    chosen = np.arange(model.n_states) * model.n_actions + _actions(model, problem, policy)
+    starts, ends, states, chances = problem.rows
+    rows = starts[chosen], ends[chosen], states, chances
+    return problem._replace(rows=rows, rewards=problem.rewards.reshape(-1, 1)[chosen])
+
+
+def _mixed(model: MDP, problem: Problem, policy: ArrayLike) -> Problem:
+    """The problem whose one action is to draw from the policy."""
+    n, n_actions = shape = problem.rewards.shape
+    weights = validate.distributions("policy", policy, shape)
+    validate.refuse_where("policy", weights, (weights > 0) & ~model.available, "0 for an unavailable action")
+    pointers = np.arange(n + 1) * n_actions
+    rewards = intake.weighted_means(
+        pointers, validate.floats("policy", policy).ravel(), problem.rewards.ravel()
+    )
+    starts, ends, states, chances = problem.rows
+    rounding = problem.rounding + 4 * (n_actions + 1) * UNIT
+    if states.size:
+        rows = from_pointers(
+            np.append(starts[::n_actions], ends[-1]), states, np.repeat(weights, ends - starts) * chances
+        )
+        rounding += depth(int(np.max(rows[1] - rows[0]))) * UNIT
+    else:
+        rows = dense_rows(weights[:, None, :] @ chances.reshape(n, n_actions, n))
+    return Problem(rows, rewards[:, None], problem.discount, rounding)

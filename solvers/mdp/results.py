@@ -1,0 +1,40 @@
+"""What the planners return."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.mdp.bellman import q_table
+from bellproof.solvers.mdp.model import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Values in the model's sense, [s], or [t, s] for t = 0, ..., H with a horizon H.
+
+    No value is further than `error_bound` from the true one, rounding included.
+    """
+
+    values: Floats
+    error_bound: float
+    model: MDP = field(repr=False)
+
+    @cached_property
+    def q(self) -> Floats:
+        """q[s, a] = payoff + discount * E values[s'], or q[t, s, a] from values[t + 1]; made on first use."""
+        arguments = self.model._checked_rows(), self.model._payoffs, self.model.discount
+        if self.values.ndim == 1:
+            return q_table(*arguments, self.values)
+        q = np.empty((len(self.values) - 1, *self.model._payoffs.shape))
+        for t in range(len(q)):
+            q[t] = q_table(*arguments, self.values[t + 1])
+        return q
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Evaluation):
+    """Optimal values, and a policy [s], or [t, s] for t < H, whose own values are within the same bound."""
+
+    policy: Ints

@@ -1,5 +1,7 @@
 """Linear-quadratic control and filtering: x' = A x + B u + w, y = C x + v, and u = -K x."""
 
+from bellproof.solvers.lq.bad_system import BadSystem
+from bellproof.solvers.lq.certificate import Certificate
 from bellproof.solvers.lq.kalman import (
     Estimates,
     KalmanFilter,
@@ -8,12 +10,21 @@ from bellproof.solvers.lq.kalman import (
     kalman_smoother,
     kalman_update,
 )
-from bellproof.solvers.lq.regulator import Regulator, lqr, lqr_gain, riccati_step
+from bellproof.solvers.lq.modes import NoStabilisingSolution
+from bellproof.solvers.lq.regulator import Regulator, gain_cost, lqr, lqr_gain, riccati_step
+from bellproof.solvers.lq.robust import Infeasible, RobustRegulator, certify, robust_lqr
 
 __all__ = [
+    "BadSystem",
+    "Certificate",
     "Estimates",
+    "Infeasible",
     "KalmanFilter",
+    "NoStabilisingSolution",
     "Regulator",
+    "RobustRegulator",
+    "certify",
+    "gain_cost",
     "kalman_filter",
     "kalman_predict",
     "kalman_smoother",
@@ -21,4 +32,5 @@ __all__ = [
     "lqr",
     "lqr_gain",
     "riccati_step",
+    "robust_lqr",
 ]

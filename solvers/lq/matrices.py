@@ -15,6 +15,10 @@ ROUNDING = 1e-10
 """Asymmetry, or a negative eigenvalue, of this size relative to the diagonal is taken for rounding."""
 
 
+class Unstable(ValueError):
+    """A gain that had to stabilise the system doesn't."""
+
+
 def matrix(name: str, value: object, rows: int | str, columns: int | str) -> Floats:
     """A finite float matrix; a string names a free length.
 
@@ -142,7 +146,7 @@ def stabilising(name: str, value: object, A: Floats, B: Floats) -> Floats:
     K = matrix(name, value, B.shape[1], len(A))
     if not (radius := spectral_radius(A - B @ K)) < 1:
         hint = " Its negative does: the convention is u = -K x." if spectral_radius(A + B @ K) < 1 else ""
-        raise ValueError(
+        raise Unstable(
             f"{name} doesn't stabilise the system: A - B K has spectral radius {radius:.6g}.{hint}"
         )
     return K

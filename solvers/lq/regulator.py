@@ -1,38 +1,72 @@
 """The linear-quadratic regulator: x' = A x + B u, stage cost x'Qx + u'Ru + 2 x'Nu, and u = -K x."""
 
+import contextlib
+import math
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bellproof.solvers.common import validate
+from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import matrices, riccati
+from bellproof.solvers.lq import matrices, modes, riccati
+from bellproof.solvers.lq.modes import NoStabilisingSolution
+
+TIGHT, LOOSE = 1e-11, 1e-8
+"""A residual under TIGHT ends the search for a solution; none over LOOSE is returned."""
+BRISK = 16
+"""A loop that decays within 2^BRISK steps is too far from the unit circle to be stable by rounding alone."""
+SINGULAR = 1e-14
+MAX_ENTRIES = 2**28
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Regulator:
-    """The optimal input is -gain @ x, and the cost from x is x' cost_matrix x."""
+    """The optimal input is -gain @ x, and the cost from x is x' cost_matrix x.
+
+    `gain` is (m, n) and `cost_matrix` (n, n). With a horizon H they are (H, m, n) and (H + 1, n, n), forward
+    in time. `residual` is the largest entry of step(P) - P over the largest of P; 0 with a horizon.
+    """
 
     gain: Floats
     cost_matrix: Floats
     residual: float
 
 
-def lqr(A: Any, B: Any = None, Q: Any = None, R: Any = None) -> Regulator:
-    """The stabilising solution of P = Q + A'PA - A'PB (R + B'PB)^-1 B'PA, and its gain."""
+def lqr(
+    A: Any,
+    B: Any = None,
+    Q: Any = None,
+    R: Any = None,
+    *,
+    N: ArrayLike | None = None,
+    discount: float = 1.0,
+    horizon: int | None = None,
+    terminal: ArrayLike | None = None,
+) -> Regulator:
+    """Minimise the sum of discount^t (x'Qx + u'Ru + 2 x'Nu), for A (n, n), B (n, m) and N (n, m).
+
+    With d the discount, P = Q + d A'PA - (d A'PB + N) K and K = (R + d B'PB)^-1 (d B'PA + N').
+    Without a horizon the result is the solution for which sqrt(d) (A - B K) is stable, or
+    NoStabilisingSolution is raised. With one, the last state costs x' terminal x, by default nothing.
+    `lqr(system, Q, R)` takes a discrete-time state-space object of python-control or SciPy.
+    """
     A, B, Q, R = matrices.problem(A, B, Q, R)
-    return stationary(A, B, Q, R, np.zeros(B.shape))
-
-
-def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Regulator:
-    """`lqr` for validated matrices."""
-    for start in (0.0, 1.0):
-        P = riccati.solve_from(start * np.eye(len(A)), A, B, Q, R, N)
-        P, K, L, residual = riccati.polish(P, A, B, Q, R, N)
-        if residual < 1e-9 and riccati.is_stable(L):
-            return Regulator(K, P, residual)
-    raise ValueError("The Riccati equation has no stabilising solution.")
+    cross = _cross_term(N, Q, R)
+    discount = validate.number("discount", discount, 0, 1)
+    if discount != 1:
+        A, B = math.sqrt(discount) * A, math.sqrt(discount) * B
+    if horizon is not None:
+        P = np.zeros(A.shape) if terminal is None else matrices.semidefinite("terminal", terminal, len(A))
+        longest = MAX_ENTRIES // (A.size + B.size)
+        return _backwards(validate.count("horizon", horizon, 0, longest), P, A, B, Q, R, cross)
+    if terminal is not None:
+        raise ValueError("terminal is given without a horizon; expected horizon= too.")
+    return stationary(A, B, Q, R, cross, discount)
 
 
 def lqr_gain(A: ArrayLike, B: ArrayLike, Q: ArrayLike, R: ArrayLike) -> Floats:
@@ -43,4 +77,130 @@ def lqr_gain(A: ArrayLike, B: ArrayLike, Q: ArrayLike, R: ArrayLike) -> Floats:
 def riccati_step(P: ArrayLike, A: ArrayLike, B: ArrayLike, Q: ArrayLike, R: ArrayLike) -> Floats:
     """The cost matrix one step earlier: Q + A'PA - A'PB (R + B'PB)^-1 B'PA, of shape (n, n)."""
     A, B, Q, R = matrices.problem(A, B, Q, R)
-    return riccati.step(matrices.semidefinite("P", P, len(A)), A, B, Q, R, np.zeros(B.shape))[0]
+    return _step(matrices.semidefinite("P", P, len(A)), A, B, Q, R, np.zeros(B.shape))[0]
+
+
+def gain_cost(
+    A: Any,
+    B: Any = None,
+    Q: Any = None,
+    R: Any = None,
+    gain: Any = None,
+    *,
+    N: ArrayLike | None = None,
+    discount: float = 1.0,
+) -> Floats:
+    """The cost matrix (n, n) of u = -K x: P = Q + K'RK - NK - K'N' + discount L'PL, with L = A - B K.
+
+    The cost from x is x'Px. Undiscounted, the average cost per step under noise covariance W is tr(P W).
+    """
+    A, B, Q, R, gain = matrices.unpack(A, B, Q, R, gain)
+    A, B, Q, R = matrices.problem(A, B, Q, R)
+    root = math.sqrt(validate.number("discount", discount, 0, 1))
+    K = matrices.stabilising("gain", gain, root * A, root * B)
+    return cost_of(root * (A - B @ K), riccati.stage_cost(K, Q, R, _cross_term(N, Q, R)))
+
+
+def cost_of(L: Floats, S: Floats) -> Floats:
+    """The solution of P = S + L'PL for a stable L, refined until its residual is small."""
+    P = np.zeros(S.shape)
+    defect = S
+    with np.errstate(all="ignore"):
+        for _ in range(4):
+            P = P + riccati.lyapunov(L, defect)
+            earlier = S + L.T @ P @ L
+            defect = (earlier + earlier.T) / 2 - P
+            if (residual := riccati.relative_residual(P, P + defect, 1.0)) < 1e-14:
+                break
+    if not residual <= LOOSE:
+        raise ValueError(
+            "The cost of gain is beyond floating point: the loop is barely stable, or too large."
+        )
+    return P
+
+
+def _cross_term(N: ArrayLike | None, Q: Floats, R: Floats) -> Floats:
+    if N is None:
+        return np.zeros((len(Q), len(R)))
+    N = matrices.matrix("N", N, len(Q), len(R))
+    matrices.semidefinite("The stage cost [[Q, N], [N', R]]", np.block([[Q, N], [N.T, R]]), "k")
+    return N
+
+
+def _step(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> tuple[Floats, Floats]:
+    """One Riccati step. Where R + B'PB is singular many gains are optimal; inputs that do nothing stay 0."""
+    H = riccati.curvature(P, B, R)
+    if matrices.is_positive(H, -SINGULAR) or not np.isfinite(H).all():
+        earlier, K, _ = riccati.step(P, A, B, Q, R, N)
+    else:
+        sizes = np.sqrt(np.where(H.diagonal() > 0, H.diagonal(), np.inf))[:, None]
+        values, vectors = np.linalg.eigh(H / sizes / sizes.T)
+        kept = values > SINGULAR
+        V = np.where(kept, vectors / sizes, 0.0)
+        earlier, K, _ = riccati.step(P, A, B @ V, Q, V.T @ R @ V + np.diag(1.0 - kept), N @ V)
+        K = V @ K
+    if not np.isfinite(earlier).all():
+        raise ValueError("The cost matrix overflows. Scale Q and R down, or shorten the horizon.")
+    return earlier, K
+
+
+def _backwards(horizon: int, P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Regulator:
+    gains, costs = np.empty((horizon, *B.T.shape)), np.empty((horizon + 1, *A.shape))
+    costs[horizon] = P
+    with Progress("Riccati steps", horizon) as progress:
+        for t in reversed(range(horizon)):
+            costs[t], gains[t] = _step(costs[t + 1], A, B, Q, R, N)
+            if t % 16 == 0:
+                progress.advance(16)
+                if riccati.relative_residual(costs[t + 1], costs[t], 0.0) * t < 1e-14:
+                    costs[:t], gains[:t] = costs[t], gains[t]
+                    break
+    return Regulator(gains, costs, 0.0)
+
+
+def _attempts(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Iterator[Floats]:
+    """Approximate solutions, cheapest first."""
+    yield riccati.solve_from(np.zeros(A.shape), A, B, Q, R, N, False)
+    # From a positive start R may be singular, and an unstable mode that Q ignores is still stabilised.
+    with np.errstate(all="ignore"):
+        size = Q.max() or R.max() / np.abs(B).max() ** 2
+    P = riccati.solve_from(np.diag(np.full(len(A), size)), A, B, Q, R, N, False)
+    yield riccati.solve_from(P, A, B, Q, R, N, False)
+    from scipy.linalg import solve_discrete_are
+
+    for balanced in (True, False):
+        P = np.full(A.shape, np.nan)
+        with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            P = np.ascontiguousarray(solve_discrete_are(A, B, Q, R, s=N, balanced=balanced))
+        yield P
+
+
+def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: float = 1.0) -> Regulator:
+    """The stabilising solution for validated matrices. A and B include sqrt(discount) already."""
+    best, smallest, slow = None, math.inf, False
+    for attempt, start in enumerate(_attempts(A, B, Q, R, N)):
+        P, K, L, entrywise, residual = riccati.polish(start, A, B, Q, R, N)
+        if (
+            residual < smallest
+            and residual <= LOOSE
+            and (squarings := riccati.squarings(L)) < riccati.DOUBLINGS
+        ):
+            best, smallest = Regulator(K, P, residual), residual
+            slow = attempt > 0 or squarings > BRISK
+            if entrywise <= TIGHT:
+                break
+    if best is None or slow:
+        modes.refuse_unreachable(A, B, discount, suspect=best is None)
+        modes.refuse_unobserved(A, B, Q, R, N, discount)
+    if best is None and not matrices.is_positive(R, -SINGULAR):
+        raise NoStabilisingSolution(
+            "R is singular, and no single gain is optimal and stabilising: some input changes no cost, or the "
+            "cheapest loop has a pole on the unit circle. Make R positive definite.",
+            "singular",
+        )
+    if best is None:
+        raise NoStabilisingSolution(
+            "The Riccati equation is too ill-conditioned to solve in floating point: some unstable mode of A "
+            "is barely within reach of B, or the cost matrix overflows."
+        )
+    return best

@@ -19,23 +19,28 @@ def stage_cost(K: Floats, Q: Floats, R: Floats, N: Floats) -> Floats:
 
 
 @kernel
+def curvature(P: Floats, B: Floats, R: Floats) -> Floats:
+    """R + B'PB: half the second derivative in u of the cost to go."""
+    return add_symmetric(R, B.T @ (P @ B))
+
+
+@kernel
 def step(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> tuple[Floats, Floats, Floats]:
     """The cost matrix one step earlier, the gain K = (R + B'PB)^-1 (B'PA + N'), and L = A - B K.
 
     The cost is summed as stage_cost(K) + L'PL: nothing cancels, and an error in K enters only squared.
     """
-    BP = B.T @ P
-    K = solve(add_symmetric(R, BP @ B), add(BP @ A, N.T.copy(), 1.0))
+    K = solve(curvature(P, B, R), add(B.T @ P @ A, N.T.copy(), 1.0))
     L = add(A, B @ K, -1.0)
     return add_symmetric(stage_cost(K, Q, R, N), L.T @ (P @ L)), K, L
 
 
 @kernel
-def _growth(H: Floats, increment: Floats) -> float:
-    """The largest change of a diagonal entry, relative to that entry; NaN counts as infinite."""
+def _growth(H: Floats, increment: Floats, rising: bool) -> float:
+    """The largest relative change on the diagonal. Infinite for a NaN, or for a fall if `rising`."""
     largest = 0.0
     for i in range(len(H)):
-        if not abs(H[i, i]) < math.inf:
+        if not abs(H[i, i]) < math.inf or (rising and increment[i, i] < -1e-6 * (abs(H[i, i]) + 1e-6)):
             return math.inf
         if increment[i, i] != 0:
             largest = max(largest, abs(increment[i, i] / H[i, i]))
@@ -43,10 +48,11 @@ def _growth(H: Floats, increment: Floats) -> float:
 
 
 @kernel
-def doubling(A: Floats, G: Floats, H: Floats) -> Floats:
+def doubling(A: Floats, G: Floats, H: Floats, rising: bool) -> Floats:
     """The limit of P <- H + A'P (I + G P)^-1 A from P = 0. Round k holds the 2^k-th iterate in H.
 
     The structure-preserving doubling algorithm (Anderson 1978). The caller judges the result.
+    `rising` says that the iterates, of order 1 or more, must increase: give up as soon as they don't.
     """
     identity = add_identity(np.zeros(A.shape), 1.0)
     for _ in range(DOUBLINGS):
@@ -54,7 +60,10 @@ def doubling(A: Floats, G: Floats, H: Floats) -> Floats:
         closed = inverse @ A
         increment = A.T @ (H @ closed)
         H = add_symmetric(H, increment)
-        if not EPS < _growth(H, increment) < math.inf:
+        growth = _growth(H, increment, rising)
+        if growth == math.inf:
+            return np.full(H.shape, np.nan)
+        if growth <= EPS:
             break
         G = add_symmetric(G, A @ (inverse @ G) @ A.T)
         A = A @ closed
@@ -62,14 +71,16 @@ def doubling(A: Floats, G: Floats, H: Floats) -> Floats:
 
 
 @kernel
-def is_stable(L: Floats) -> bool:
-    """Whether some power L^(2^k) has a norm well below 1."""
-    for _ in range(DOUBLINGS):
+def squarings(L: Floats) -> int:
+    """The first k at which L^(2^k) has a norm under 1/2. DOUBLINGS if there is none: L isn't stable."""
+    for k in range(DOUBLINGS):
         size = inner(L, L)
-        if not 0.25 < size < math.inf:
-            return size <= 0.25
+        if size < 0.25:
+            return k
+        if not size < math.inf:
+            break
         L = L @ L
-    return False
+    return DOUBLINGS
 
 
 @kernel
@@ -88,13 +99,13 @@ def lyapunov(L: Floats, S: Floats) -> Floats:
 
 @kernel
 def relative_residual(P: Floats, earlier: Floats, floor: float) -> float:
-    """max |earlier - P|_ij / sqrt(d_i d_j), with d = diag(P) + floor max(diag(P)); NaN counts as infinite."""
+    """max |earlier - P|_ij / sqrt(d_i d_j), with d = max(diag(P), floor max(P)). NaN counts as infinite."""
     n, top, largest = len(P), 0.0, 0.0
     for i in range(n):
         top = max(top, abs(P[i, i]))
     root = np.empty(n)
     for i in range(n):
-        root[i] = math.sqrt(abs(P[i, i]) + floor * top)
+        root[i] = math.sqrt(max(abs(P[i, i]), floor * top))
     for i in range(n):
         for j in range(i + 1):
             if earlier[i, j] != P[i, j]:
@@ -106,27 +117,27 @@ def relative_residual(P: Floats, earlier: Floats, floor: float) -> float:
 
 
 @kernel
-def solve_from(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Floats:
+def solve_from(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, rising: bool) -> Floats:
     """The limit of Riccati steps from P. The difference from P obeys a Riccati equation of its own."""
     earlier, _, L = step(P, A, B, Q, R, N)
-    G = B @ solve(add_symmetric(R, B.T @ P @ B), B.T.copy())
-    return add(P, doubling(L, G, add(earlier, P, -1.0)), 1.0)
+    G = B @ solve(curvature(P, B, R), B.T.copy())
+    return add(P, doubling(L, G, add(earlier, P, -1.0), rising), 1.0)
 
 
 @kernel
 def polish(
     P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats
-) -> tuple[Floats, Floats, Floats, float]:
-    """Newton steps on P = step(P) while they help. Returns P, K, L and the relative residual."""
+) -> tuple[Floats, Floats, Floats, float, float]:
+    """Newton steps on P = step(P) while they help. Returns P, K, L, and the entrywise and overall residuals."""
     earlier, K, L = step(P, A, B, Q, R, N)
     residual = relative_residual(P, earlier, EPS)
     for _ in range(8):
         if not 1e-13 < residual < math.inf:
             break
         trial = add(P, lyapunov(L, add(earlier, P, -1.0)), 1.0)
-        earlier, gain, loop = step(trial, A, B, Q, R, N)
-        smaller = relative_residual(trial, earlier, EPS)
+        stepped, gain, loop = step(trial, A, B, Q, R, N)
+        smaller = relative_residual(trial, stepped, EPS)
         if not smaller < residual:
             break
-        P, K, L, residual = trial, gain, loop, smaller
-    return P, K, L, residual
+        P, earlier, K, L, residual = trial, stepped, gain, loop, smaller
+    return P, K, L, residual, relative_residual(P, earlier, 1.0)

@@ -1,0 +1,119 @@
+"""Robust LQR as a semidefinite program: the definition that the Riccati route is held to.
+
+With X = P^-1 and Z = K X, the certificate's inequality is a Schur complement of
+
+    [ X - (a + b) I    A X - B Z    0           ]
+    [ *                X            C'          ]  >= 0,
+    [ 0                C            diag(d_i I) ]
+
+whose rows (C_i, d_i) are (eps_a X, a), (eps_b Z, b), (Q^1/2 X, 1) and (R^1/2 Z, 1). The value form minimises
+tr(W X^-1) over it. The covariance form has X - (1 + a + b) I in the corner and only the first two rows. The two
+are feasible together, and the second is the better conditioned, so it decides that and supplies the scale.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.lq.uncertain import Candidate, Scaled, Uncertain
+
+MAX_STATES = 30
+MAX_INPUTS = 30
+"""An interior-point step takes time n^6 and memory n^4."""
+
+
+def fits(problem: Uncertain) -> bool:
+    """Whether the SDP is small enough to solve."""
+    return len(problem.A) <= MAX_STATES and len(problem.R) <= MAX_INPUTS
+
+
+class _Program:
+    """The variables that both forms share, in coordinates x = T z where X is expected to be near I."""
+
+    def __init__(self, problem: Uncertain, T: Floats) -> None:
+        import cvxpy as cp
+
+        n, m = problem.B.shape
+        self.cp, self.inverse = cp, np.linalg.inv(T)
+        self.X = cp.Variable((n, n), symmetric=True)
+        self.Z = cp.Variable((m, n)) if problem.gain is None else problem.gain @ T @ self.X
+        self.state = T @ self.X
+        self.loop = self.inverse @ (problem.A @ self.state - problem.B @ self.Z)
+        self.rows: list[tuple[Any, Any]] = []
+        self.multipliers = []
+        size = 1 / np.linalg.norm(self.inverse, 2)
+        for eps, C in ((problem.eps_a, self.state), (problem.eps_b, self.Z)):
+            weight = cp.Variable(nonneg=True) if eps else cp.Constant(0.0)
+            share = min(eps, 1.0)  # a multiplier is about in proportion to a small radius
+            self.multipliers.append(share * size**2 * weight)
+            if eps:
+                self.rows.append((eps / math.sqrt(share) / size * C, weight))
+
+    def solve(
+        self, cost: Any, epigraph: Any, noise: Floats, rows: list[tuple[Any, Any]], margin: float
+    ) -> float:
+        """Minimise `cost` under the LMI and `epigraph` >= 0. NaN if the solver finds no point."""
+        cp, n = self.cp, len(self.inverse)
+        rows, room = self.rows + rows, margin * np.eye(n)
+        corner = self.X - sum(self.multipliers) * (self.inverse @ self.inverse.T) - noise - room
+        sizes = [n, n, *(C.shape[0] for C, _ in rows)]
+        grid: list[list[Any]] = [[np.zeros((i, j)) for j in sizes] for i in sizes]
+        grid[0][0], grid[0][1], grid[1][0], grid[1][1] = corner, self.loop, self.loop.T, self.X - room
+        for i, (C, weight) in enumerate(rows, 2):
+            grid[i][1], grid[1][i], grid[i][i] = C, C.T, (weight - margin) * np.eye(sizes[i])
+        program = cp.Problem(cp.Minimize(cost), [cp.bmat(grid) >> 0, cp.bmat(epigraph) >> 0])
+        with warnings.catch_warnings(action="ignore"):  # of inaccuracy, which the rigorous check judges
+            try:
+                program.solve(solver=cp.CLARABEL)
+            except cp.SolverError:
+                return math.nan
+        return math.nan if self.X.value is None else float(program.value)
+
+
+def _covariance_form(problem: Uncertain) -> float:
+    """The least tr(Q X) + tr(R Z X^-1 Z') per state, under unit noise; NaN if that is infeasible."""
+    n, m = problem.B.shape
+    program = _Program(problem, np.eye(n))
+    cp, X, Z = program.cp, program.X, program.Z
+    Y = cp.Variable((m, m), symmetric=True)
+    cost = (cp.trace(problem.Q @ X) + cp.trace(problem.R @ Y)) / n
+    return program.solve(cost, [[Y, Z], [Z.T, X]], np.eye(n), [], 0.0)
+
+
+def _root(M: Floats, power: float) -> Floats:
+    """M^power, with the eigenvalues of M kept positive."""
+    values, vectors = np.linalg.eigh(M)
+    return (vectors * np.maximum(values, 1e-14 * values[-1]) ** power) @ vectors.T
+
+
+def _value_form(problem: Uncertain, estimate: Floats, margin: float) -> Candidate | None:
+    """The minimiser of tr(W P), posed in the coordinates where `estimate` of P is the identity."""
+    n = len(estimate)
+    program = _Program(problem, _root(estimate, -0.5))
+    cp, X, Z, inverse = program.cp, program.X, program.Z, program.inverse
+    Y, W = cp.Variable((n, n), symmetric=True), inverse @ problem.W @ inverse.T
+    rows = [(_root(problem.Q, 0.5) @ program.state, 1.0), (_root(problem.R, 0.5) @ Z, 1.0)]
+    epigraph = [[Y, np.eye(n)], [np.eye(n), X]]
+    cost = program.solve(cp.trace(W / W.trace() @ Y), epigraph, np.zeros((n, n)), rows, margin)
+    if math.isnan(cost) or not np.linalg.eigvalsh(X.value)[0] > 0:
+        return None
+    right = np.linalg.solve(X.value, inverse)
+    P, K = inverse.T @ right, Z.value @ right if problem.gain is None else problem.gain
+    a, b = (float(weight.value) for weight in program.multipliers)
+    return Candidate(K, (P + P.T) / 2, a, b)
+
+
+def candidates(scaled: Scaled) -> Iterator[Candidate]:
+    """The SDP's solution, with ever more room for the solver's errors. Nothing if it is infeasible."""
+    size = _covariance_form(scaled.problem)
+    if math.isnan(size):
+        return
+    estimate = scaled.P + max(size - 1, 1e-3) * np.eye(len(scaled.P))
+    for margin in (1e-8, 1e-7, 1e-6, 1e-5, 1e-4):
+        if found := _value_form(scaled.problem, estimate, margin):
+            yield found
+            estimate = found.P

@@ -1,7 +1,9 @@
 """Linear-quadratic control and filtering: x' = A x + B u + w, y = C x + v, and u = -K x."""
 
+from bellproof.solvers.lq.adaptive import AdaptiveResult, AdaptiveRun, Epoch, adaptive_lqr
 from bellproof.solvers.lq.bad_system import BadSystem
 from bellproof.solvers.lq.certificate import Certificate
+from bellproof.solvers.lq.identification import Identification, identify
 from bellproof.solvers.lq.kalman import (
     Estimates,
     KalmanFilter,
@@ -13,24 +15,35 @@ from bellproof.solvers.lq.kalman import (
 from bellproof.solvers.lq.modes import NoStabilisingSolution
 from bellproof.solvers.lq.regulator import Regulator, gain_cost, lqr, lqr_gain, riccati_step
 from bellproof.solvers.lq.robust import Infeasible, RobustRegulator, certify, robust_lqr
+from bellproof.solvers.lq.separation import LQG, SteadyKalman, lqg, steady_kalman
 
 __all__ = [
+    "LQG",
+    "AdaptiveResult",
+    "AdaptiveRun",
     "BadSystem",
     "Certificate",
+    "Epoch",
     "Estimates",
+    "Identification",
     "Infeasible",
     "KalmanFilter",
     "NoStabilisingSolution",
     "Regulator",
     "RobustRegulator",
+    "SteadyKalman",
+    "adaptive_lqr",
     "certify",
     "gain_cost",
+    "identify",
     "kalman_filter",
     "kalman_predict",
     "kalman_smoother",
     "kalman_update",
+    "lqg",
     "lqr",
     "lqr_gain",
     "riccati_step",
     "robust_lqr",
+    "steady_kalman",
 ]

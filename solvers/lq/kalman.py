@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import kalman_steps, matrices, roots
+from bellproof.solvers.lq import kalman_passes, kalman_steps, lanes, matrices, roots
 
 NOISE = 2.0**-46
 NOISE_WITH_EXACT_SENSORS = 2.0**-36
@@ -55,13 +55,20 @@ def _sensors(C: Any, n: int, lengths: tuple[int, ...]) -> Floats:
 def covariance_roots(name: str, value: object, size: int, lengths: tuple[int, ...] = ()) -> Floats:
     """A stack of triangular roots, of one checked covariance or of as many as `lengths` allows."""
     stack = _stack(name, value, size, size, lengths)
-    factors, faithful = roots.factor(stack, NOISE)
+    factors, faithful = roots.factor(stack, lanes.padded(size, size), NOISE)
     if not faithful.all():
         given = np.asarray(value)
         for t in np.flatnonzero(~faithful):
             label, one = (f"{name}[{t}]", given[t]) if given.ndim == 3 else (name, given)
             matrices.semidefinite(label, one, size)
     return factors
+
+
+def padded_root(name: str, value: object, size: int) -> Floats:
+    """The root of one checked covariance, laid out for the compiled steps."""
+    U = lanes.padded(size, size)
+    U[:, :size] = covariance_roots(name, value, size)[0]
+    return U
 
 
 def noise_level(V_root: Floats) -> float:
@@ -110,28 +117,24 @@ def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
             "Use KalmanFilter, which keeps only the latest."
         )
     W_root, V_root = covariance_roots("W", W, n, (T - 1, T)), covariance_roots("V", V, p, (T,))
-    model = kalman_steps.Model(A, C, W_root, V_root, _drive(B, inputs, n, (T - 1, T)), noise_level(V_root))
+    model = kalman_passes.Model(A, C, W_root, V_root, _drive(B, inputs, n, (T - 1, T)), noise_level(V_root))
     constant = len(A) == len(C) == len(W_root) == len(V_root) == 1
-    run = kalman_steps.Run(
+    run = kalman_passes.Run(
         observations=y,
-        ahead=kalman_steps.steps_alike(y) if constant else np.zeros(T, np.int64),
+        ahead=kalman_passes.steps_alike(y) if constant else np.zeros(T, np.int64),
         reused=np.zeros(T, np.bool_),
         means=np.empty((T, n)),
         covariances=np.empty((T, n, n)),
         surprises=np.empty((T if smooth else 1, p)),
-        S=covariance_roots("cov", cov, n)[0],
-        F=np.empty((n, n)),
-        anchor=np.empty((n, n)),
-        quiet=np.zeros(1, np.int64),
-        log_scale=np.zeros(1),
     )
     run.means[0] = matrices.vector("mean", mean, n)
     length = max(1, 10**8 // (n + p + 4) ** 3)
     slices = [(start, min(start + length, T)) for start in range(0, T, length)]
-    log_likelihood, work = 0.0, kalman_steps.workspace(n, p)
+    log_likelihood, state = 0.0, kalman_passes.new_state(padded_root("cov", cov, n), p)
+    update, predict = kalman_steps.update_room(n, p), kalman_steps.predict_room(n)
     with Progress("Smoothing" if smooth else "Filtering", 3 * T if smooth else T) as progress:
         for start, stop in slices:
-            reached, part = kalman_steps.forward(model, run, work, start, stop, smooth)
+            reached, part = kalman_passes.forward(model, run, state, update, predict, start, stop, smooth)
             if reached < stop and np.isfinite(run.means[reached]).all():
                 raise ValueError(IMPOSSIBLE.format(f"observations[{reached}]"))
             if reached < stop or math.isnan(part):
@@ -139,9 +142,13 @@ def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
             log_likelihood += part
             progress.advance(stop - start)
         if smooth:
-            work, posterior = kalman_steps.workspace(n, p, smoothing=True), kalman_steps.prior(n)
+            update, predict = (
+                kalman_steps.update_room(n, p, record=True),
+                kalman_steps.predict_room(n, record=True),
+            )
+            posterior = kalman_passes.last_posterior(n)
             for start, stop in reversed(slices):
-                kalman_steps.backward(model, run, work, posterior, start, stop)
+                kalman_passes.backward(model, run, state, update, predict, posterior, start, stop)
                 progress.advance(2 * (stop - start))
     return Estimates(run.means, run.covariances, log_likelihood)
 
@@ -204,7 +211,7 @@ class KalmanFilter:
         B: ArrayLike | None = None,
     ) -> None:
         n = self._n = matrices.matrix("cov", cov, "n", "n").shape[0]
-        self._mean, self._root = matrices.vector("mean", mean, n).copy(), covariance_roots("cov", cov, n)[0]
+        self._mean, self._root = matrices.vector("mean", mean, n).copy(), padded_root("cov", cov, n)
         self._A = None if A is None else matrices.matrix("A", A, n, n).copy()
         self._B = None if B is None else matrices.matrix("B", B, n, "m").copy()
         self._C = None if C is None else sensor_matrix(C, n).copy()
@@ -214,7 +221,10 @@ class KalmanFilter:
             p = len(matrices.matrix("V", V, "p", "p") if self._C is None else self._C)
             self._V_root = covariance_roots("V", V, p)[0]
         self._noise = NOISE
-        self._work = kalman_steps.workspace(n, 1)
+        self._predict, p = kalman_steps.predict_room(n), 1 if self._C is None else len(self._C)
+        self._update, self._spare_update = kalman_steps.update_room(n, p), kalman_steps.update_room(n, p)
+        self._scratch, self._spare, self._cov = lanes.padded(n, n), lanes.padded(n, n), np.empty((n, n))
+        roots.square(self._root, self._cov, self._scratch)
         self._log_likelihood = 0.0
 
     @property
@@ -225,14 +235,17 @@ class KalmanFilter:
     @property
     def cov(self) -> Floats:
         """The state's covariance, of shape (n, n)."""
-        P = np.empty(self._root.shape)
-        roots.square(self._root, P)
-        return P
+        return self._cov.copy()
 
     @property
     def log_likelihood(self) -> float:
         """The log density of the readings so far."""
         return self._log_likelihood
+
+    @property
+    def gain(self) -> Floats:
+        """The latest update's K, of shape (n, p). A missing or redundant sensor has a column of zeros."""
+        return kalman_steps.gain(self._update, self._n)
 
     def predict(
         self,
@@ -246,13 +259,14 @@ class KalmanFilter:
         n = self._n
         A = _default("A", self._A) if A is None else matrices.matrix("A", A, n, n)
         W_root = _default("W", self._W_root) if W is None else covariance_roots("W", W, n)[0]
-        drive, mean, root = np.zeros(n), np.empty(n), np.empty((n, n))
+        drive, mean, room = np.zeros(n), np.empty(n), self._predict
         if u is not None:
             B = _default("B", self._B) if B is None else matrices.matrix("B", B, n, "m")
             drive = B @ matrices.vector("u", u, B.shape[1])
-        kalman_steps.predict_mean(self._mean, A, drive, mean)
-        kalman_steps.predict_root(self._root, A, W_root, root, self._work, self._noise)
-        self._accept(mean, root)
+        kalman_steps.set_matrices(A, W_root, room.A_transposed, room.W_root)
+        kalman_steps.predict_mean(self._mean, drive, mean, self._scratch[:1], room)
+        kalman_steps.predict_root(self._root, self._spare, room, self._noise)
+        self._accept(mean)
 
     def update(self, y: ArrayLike, *, C: ArrayLike | None = None, V: ArrayLike | None = None) -> None:
         """Condition on y = C x + v. NaN marks a missing reading."""
@@ -263,21 +277,25 @@ class KalmanFilter:
         y = readings("y", y)
         matrices.vector("y", np.zeros(y.shape), p)
         y = y.reshape(p)
-        if len(self._work.sensors) != p:
-            self._work = kalman_steps.workspace(n, p)._replace(peak=self._work.peak)
-        mean, root, noise = self._mean.copy(), np.empty((n, n)), max(self._noise, noise_level(V_root))
-        log_scale = kalman_steps.update_root(self._root, y, C, V_root, root, self._work, noise)[1]
-        surprise = kalman_steps.update_mean(mean, y, C, np.empty(p), self._work)
+        room = self._spare_update if len(self._spare_update.V_root) == p else kalman_steps.update_room(n, p)
+        room.peak[0] = self._update.peak[0]
+        mean, noise = self._mean.copy(), max(self._noise, noise_level(V_root))
+        kalman_steps.set_matrices(C, V_root, room.C_transposed, room.V_root)
+        log_scale = kalman_steps.update_root(self._root, y, self._spare, room, noise)[1]
+        surprise = kalman_steps.update_mean(mean, y, np.empty(p), room)
         if surprise < 0:
             raise ValueError(IMPOSSIBLE.format("y"))
-        self._accept(mean, root)
-        self._noise = noise
+        self._accept(mean)
+        self._noise, self._update, self._spare_update = noise, room, self._update
         self._log_likelihood -= log_scale + 0.5 * surprise
 
-    def _accept(self, mean: Floats, root: Floats) -> None:
-        if not kalman_steps.is_finite(mean, root):
+    def _accept(self, mean: Floats) -> None:
+        """Move to this mean and the spare root."""
+        cov = np.empty(self._cov.shape)
+        roots.square(self._spare, cov, self._scratch)
+        if not (np.isfinite(mean).all() and np.isfinite(cov).all()):
             raise ValueError(OVERFLOW.format(""))
-        self._mean, self._root = mean, root
+        self._mean, self._cov, self._root, self._spare = mean, cov, self._spare, self._root
 
 
 def sensor_matrix(C: object, n: int) -> Floats:

@@ -1,122 +1,174 @@
-"""Covariances held as square roots, P = S S', and the compiled operations on them.
+"""Covariances held as square roots, P = U'U, and the compiled operations on them.
 
-A column of S is an independent source of uncertainty. Columns may differ in size by any factor, so every
-operation keeps each column accurate relative to itself. A sum that cancels to rounding level is set to
-zero: left in place, the rounding of a huge column would pass for a real one.
+A row of U is an independent source of uncertainty. Rows may differ in size by any factor, so every
+operation keeps each row accurate relative to itself. A sum below `noise` times its terms is set to zero:
+left in place, the rounding of a huge row would pass for a real one. Working arrays come from `lanes.padded`.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq.dense import EPS
+from bellproof.solvers.lq.lanes import WIDTH, add, add_size, clean, load, store, zeros
 
 TINY = 1e-162
 """The square of anything smaller is zero."""
 
 in_place = kernel(_nrt=False, fastmath={"contract"})
 """Compiles a function that allocates nothing, so that its array views cost no reference counting."""
+inlined = kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def copy(source: Floats, target: Floats) -> None:
-    """Overwrite one matrix with another."""
+    """Fill `target` from the top left corner of `source`."""
     for i in range(target.shape[0]):
         for j in range(target.shape[1]):
             target[i, j] = source[i, j]
 
 
-@kernel(_nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
-def dot(x: Floats, y: Floats) -> float:
-    """x'y, over the length of x."""
+@inlined
+def transpose(source: Floats, target: Floats) -> None:
+    """Write source' into the top left corner of `target`."""
+    for i in range(source.shape[0]):
+        for j in range(source.shape[1]):
+            target[j, i] = source[i, j]
+
+
+@inlined
+def place(U: Floats, M: Floats, row: int, column: int) -> None:
+    """Write all of U into M, at the given corner."""
+    for j in range(0, U.shape[1], WIDTH):
+        for i in range(len(U)):
+            store(M, row + i, column + j, load(U, i, j))
+
+
+@inlined
+def take(M: Floats, row: int, column: int, U: Floats) -> None:
+    """Fill U from M, from the given corner."""
+    for j in range(0, U.shape[1], WIDTH):
+        for i in range(len(U)):
+            store(U, i, j, load(M, row + i, column + j))
+
+
+@inlined
+def size_of(x: Floats, X: Floats, j: int) -> Any:
+    """The block at column j of |x|'|X|."""
+    size = zeros()
+    for k in range(np.uintp(len(X))):
+        size = add_size(size, load(X, k, j), x[k])
+    return size
+
+
+@inlined
+def _combine(x: Floats, first: int, X: Floats, j: int, noise: float) -> Any:
+    """The block at column j of x'X, for x zero before `first`. Two running sums overlap their latencies."""
+    even = odd = zeros()
+    k, one, end = np.uintp(first), np.uintp(1), np.uintp(len(X))
+    while k + one < end:
+        even, odd = add(even, load(X, k, j), x[k]), add(odd, load(X, k + one, j), x[k + one])
+        k += one + one
+    if k < end:
+        even = add(even, load(X, k, j), x[k])
+    total = add(even, odd, 1.0)
+    return clean(total, size_of(x, X, j), noise) if noise else total
+
+
+@in_place
+def multiply(U: Floats, X: Floats, out: Floats, noise: float) -> None:
+    """Write U X into the top left corner of `out`."""
+    for i in range(len(U)):
+        first = 0
+        while first < len(X) and U[i, first] == 0:
+            first += 1
+        for j in range(0, X.shape[1], WIDTH):
+            store(out, i, j, _combine(U[i], first, X, j, noise))
+
+
+@in_place
+def square(U: Floats, P: Floats, scratch: Floats) -> None:
+    """P = U'U, exactly symmetric."""
+    for i in range(len(P)):
+        for j in range(0, i + 1, WIDTH):
+            total = zeros()
+            for k in range(len(U)):
+                total = add(total, load(U, k, j), U[k, i])
+            store(scratch, i, j, total)
+    for i in range(len(P)):
+        for j in range(i + 1):
+            P[i, j] = P[j, i] = scratch[i, j]
+
+
+@in_place
+def _rescale(x: Floats, factor: float) -> float:
+    """Multiply x by the factor. Returns x'x."""
     total = 0.0
-    for i in range(len(x)):
-        total += x[i] * y[i]
+    for k in range(len(x)):
+        x[k] *= factor
+        total += x[k] * x[k]
     return total
 
 
-@kernel(_nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
-def _clean_dot(x: Floats, y: Floats, noise: float) -> float:
-    """x'y, or zero if that is below `noise` times |x|'|y|."""
-    total = size = 0.0
-    for i in range(len(x)):
-        term = x[i] * y[i]
-        total += term
-        size += abs(term)
-    return 0.0 if abs(total) < noise * size else total
-
-
 @in_place
-def multiply(A: Floats, S: Floats, out: Floats, first: int, column: Floats, noise: float) -> None:
-    """Write A S into `out`, from its row `first` on. `column` is scratch, at least as long as S."""
-    for j in range(S.shape[1]):
-        for k in range(len(S)):
-            column[k] = S[k, j]
-        for i in range(len(A)):
-            out[first + i, j] = _clean_dot(A[i], column, noise)
+def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: Floats, noise: float) -> None:
+    """Make the first `columns` columns of M upper triangular, keeping M'M.
 
-
-@in_place
-def square(S: Floats, P: Floats) -> None:
-    """P = S S', exactly symmetric."""
-    for i in range(len(S)):
-        for j in range(i + 1):
-            P[i, j] = P[j, i] = dot(S[i], S[j])
-
-
-@in_place
-def triangularise(M: Floats, rows: int, pivots: Bools, scratch: Floats, noise: float) -> int:
-    """Make the first `rows` rows of M lower triangular, keeping M M'. Returns their rank.
-
-    Householder reflections act on the columns, each pivoting on its row's largest entry. A row that
-    depends on earlier ones takes no new column, and is marked False in `pivots`.
+    Below its first `dense` rows, M must be upper triangular already. Each Householder reflection pivots on
+    its column's largest entry. A column that depends on earlier ones takes no row, and is False in `pivots`.
     """
     rank = 0
-    for r in range(rows):
-        best, largest, end = rank, 0.0, rank
-        for j in range(rank, M.shape[1]):
-            if M[r, j] != 0:
-                end = j + 1
-                if not abs(M[r, j]) <= largest:
-                    best, largest = j, abs(M[r, j])
-        row = M[r, rank:end]
-        pivots[r] = not largest < TINY
-        if not pivots[r]:
-            for j in range(len(row)):
-                row[j] = 0.0
+    for c in range(columns):
+        rows, column = M[rank : dense + c + 1], np.uintp(c)
+        x, best, largest, total, scale = scratch[: len(rows)], np.uintp(0), 0.0, 0.0, 1.0
+        for k in range(np.uintp(len(rows))):
+            entry = rows[k, column]
+            x[k], rows[k, column] = entry, 0.0
+            total += entry * entry
+            best = k if abs(entry) > largest else best
+            largest = max(largest, abs(entry))
+        pivots[c] = not (largest < TINY and total < 1)
+        if not pivots[c]:
             continue
-        sign = math.copysign(1.0, M[r, best])
-        for i in range(r, len(M)):
-            M[i, best], M[i, rank] = M[i, rank], M[i, best]
-            M[i, rank] *= sign
-        unit, inverse = scratch[: len(row)], 1 / largest
-        for j in range(len(row)):
-            unit[j], row[j] = row[j] * inverse, 0.0
-        length = math.sqrt(dot(unit, unit))
-        row[0], inverse, weight = largest * length, 1 / length, length / (length + 1)
-        for j in range(len(unit)):
-            unit[j] *= inverse
-        for i in range(r + 1, len(M)):
-            other = M[i, rank:end]
-            along = _clean_dot(unit, other, noise)
-            step = (other[0] + along) * weight
-            for j in range(len(unit)):
-                new = other[j] - step * unit[j]
-                other[j] = 0.0 if abs(new) < noise * abs(other[j]) else new
-            other[0] = along
+        if not 1e-100 < largest < 1e100:
+            scale = largest
+            total = _rescale(x, 1 / scale)
+        length, sign = math.sqrt(total), math.copysign(1.0, x[best])
+        inverse, weight = 1 / length, -1 / (length + abs(x[best]))
+        for j in range((c + 1) // WIDTH * WIDTH, M.shape[1], WIDTH):
+            along = add(zeros(), _combine(x, 0, rows, j, noise), inverse)
+            step = add(zeros(), add(along, load(rows, best, j), sign), weight)
+            for k in range(np.uintp(len(rows))):
+                block = load(rows, k, j)
+                new = add(block, step, x[k])
+                store(rows, k, j, clean(new, block, noise) if noise else new)
+            store(rows, best, j, load(rows, 0, j))
+            store(rows, 0, j, along)
+        rows[0, column] = length * scale
         rank += 1
-    return rank
 
 
-@in_place
-def _cholesky(P: Floats, S: Floats, left: Floats) -> None:
-    """S S' = P, taking the largest remaining variance first. `left` is scratch for those variances."""
+@inlined
+def _overlap(U: Floats, i: int, j: int) -> float:
+    """(U'U)[i, j]."""
+    total = 0.0
+    for k in range(len(U)):
+        total += U[k, i] * U[k, j]
+    return total
+
+
+@inlined
+def _cholesky(P: Floats, U: Floats, left: Floats) -> None:
+    """U'U = P, taking the largest remaining variance first. `left` is scratch for those variances."""
     n = len(P)
     rounding = 4 * n * EPS
     for i in range(n):
         left[i] = P[i, i]
+        for j in range(n):
+            U[i, j] = 0.0
     for k in range(n):
         best = -1
         for i in range(n):
@@ -124,53 +176,54 @@ def _cholesky(P: Floats, S: Floats, left: Floats) -> None:
                 best = i
         if best < 0:
             return
-        S[best, k] = math.sqrt(left[best])
+        U[k, best] = math.sqrt(left[best])
         left[best] = -math.inf
         for i in range(n):
             if left[i] > -math.inf:
                 entry = 0.5 * P[i, best] + 0.5 * P[best, i]
-                rest = entry - dot(S[i, :k], S[best])
+                rest = entry - _overlap(U[:k], i, best)
                 if abs(rest) > rounding * abs(entry):
                     limit = math.sqrt(max(left[i] + rounding * P[i, i], 0.0))
-                    S[i, k] = min(max(rest / S[best, k], -limit), limit)
-                    left[i] -= S[i, k] ** 2
+                    U[k, i] = min(max(rest / U[k, best], -limit), limit)
+                    left[i] -= U[k, i] ** 2
 
 
 @kernel
-def factor(stack: Floats, noise: float) -> tuple[Floats, Bools]:
-    """Lower-triangular roots of a stack of covariances, and whether each squares back to its matrix."""
+def factor(stack: Floats, U: Floats, noise: float) -> tuple[Floats, Bools]:
+    """Upper-triangular roots of a stack of covariances, and whether each squares back. U is scratch."""
     count, n, _ = stack.shape
-    roots, faithful = np.zeros(stack.shape), np.empty(count, np.bool_)
+    roots, faithful = np.empty(stack.shape), np.empty(count, np.bool_)
     scratch, pivots = np.empty(n), np.empty(n, np.bool_)
     for t in range(count):
-        P, S = stack[t], roots[t]
-        _cholesky(P, S, scratch)
-        triangularise(S, n, pivots, scratch, noise)
+        P = stack[t]
+        _cholesky(P, U, scratch)
+        triangularise(U, n, n, pivots, scratch, noise)
+        copy(U, roots[t])
         faithful[t] = True
         for i in range(n):
             scratch[i] = math.sqrt(P[i, i])
-        for i in range(n):
-            for j in range(n):
-                if not abs(dot(S[i], S[j]) - P[i, j]) <= 1e-12 * scratch[i] * scratch[j]:
-                    faithful[t] = False
+            for j in range(i + 1):
+                entry = _overlap(U[: j + 1], i, j)
+                error = max(abs(entry - P[i, j]), abs(entry - P[j, i]))
+                faithful[t] &= error <= 1e-12 * scratch[i] * scratch[j]
     return roots, faithful
 
 
 @in_place
-def is_close(S: Floats, anchor: Floats, scratch: Floats, tolerance: float) -> bool:
-    """Whether each column of S is within `tolerance` of the anchor's, relative to itself, in any units."""
-    for i in range(len(S)):
+def is_close(U: Floats, anchor: Floats, scratch: Floats, tolerance: float) -> bool:
+    """Whether each row of U is within `tolerance` of the anchor's, relative to itself, in any units."""
+    for j in range(len(U)):
         size = 0.0
-        for j in range(len(S)):
-            size = max(size, abs(S[i, j]))
-        if abs(S[i, i] - anchor[i, i]) > tolerance * size:
+        for i in range(len(U)):
+            size = max(size, abs(U[i, j]))
+        if abs(U[j, j] - anchor[j, j]) > tolerance * size:
             return False
-        scratch[i] = 1 / max(size, TINY)
-    for j in range(len(S)):
+        scratch[j] = 1 / max(size, TINY)
+    for i in range(len(U)):
         size = change = 0.0
-        for i in range(len(S)):
-            size = max(size, abs(S[i, j]) * scratch[i])
-            change = max(change, abs(S[i, j] - anchor[i, j]) * scratch[i])
+        for j in range(len(U)):
+            size = max(size, abs(U[i, j]) * scratch[j])
+            change = max(change, abs(U[i, j] - anchor[i, j]) * scratch[j])
         if not change <= tolerance * size:
             return False
     return True

@@ -1,0 +1,103 @@
+"""Robbins-Monro root finding, and gradient descent in its exact, batch and stochastic forms.
+
+`start` is a number or an array, and the user's function returns the same shape. `step` is a constant, a
+`Schedule`, or by default a rule that finds the function's scale. A run that diverges raises `Diverged`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bellproof.solvers.common import streams, validate
+from bellproof.solvers.common.schedules import Schedule
+from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.estimation.iteration import Approximation, follow_exact, follow_noisy
+
+SampleGradient = Callable[[Any, Any], ArrayLike]
+
+
+def robbins_monro(
+    observe: Callable[[Any, np.random.Generator], ArrayLike],
+    start: ArrayLike,
+    *,
+    steps: int = 10_000,
+    step: float | Schedule | None = None,
+    rng: streams.Rng = None,
+) -> Approximation:
+    """A root of the increasing function g(w) = E observe(w, generator), by w <- w - step observe(w, ...)."""
+    _check_function("observe", observe)
+    generator = streams.generator(rng)
+    return follow_noisy("observe", lambda w: observe(w, generator), start, steps, step)
+
+
+def gradient_descent(
+    gradient: Callable[[Any], ArrayLike],
+    start: ArrayLike,
+    *,
+    steps: int = 10_000,
+    step: float | Schedule | None = None,
+    tol: float | None = None,
+) -> Approximation:
+    """w <- w - step gradient(w), until |gradient| <= tol (by default 1e-8 of its first length)."""
+    _check_function("gradient", gradient)
+    return follow_exact(gradient, start, steps, step, tol)
+
+
+def batch_gradient_descent(
+    gradient: SampleGradient,
+    start: ArrayLike,
+    samples: Sequence[Any],
+    *,
+    steps: int = 10_000,
+    step: float | Schedule | None = None,
+    tol: float | None = None,
+) -> Approximation:
+    """w <- w - step mean_i gradient(w, samples[i]): exact descent on the average over all the samples."""
+    _check_function("gradient", gradient)
+    data = _listed(samples)
+    return follow_exact(lambda w: _mean_gradient(gradient, w, data), start, steps, step, tol)
+
+
+def stochastic_gradient_descent(
+    gradient: SampleGradient,
+    start: ArrayLike,
+    samples: Sequence[Any] | Callable[[np.random.Generator], Any],
+    *,
+    batch: int = 1,
+    steps: int = 10_000,
+    step: float | Schedule | None = None,
+    rng: streams.Rng = None,
+) -> Approximation:
+    """w <- w - step gradient(w, x), averaged over `batch` fresh samples x.
+
+    `samples` is a sequence, drawn from with replacement, or a function that draws one from a Generator.
+    """
+    _check_function("gradient", gradient)
+    generator, size = streams.generator(rng), validate.count("batch", batch, 1, 10**7)
+    data = [] if callable(samples) else _listed(samples)
+
+    def draw() -> Any:
+        return samples(generator) if callable(samples) else data[generator.integers(len(data))]
+
+    def observe(w: Any) -> Floats:
+        return _mean_gradient(gradient, w, [draw() for _ in range(size)])
+
+    return follow_noisy("gradient", observe, start, steps, step)
+
+
+def _check_function(name: str, value: object) -> None:
+    if not callable(value):
+        raise ValueError(f"{name} is a {type(value).__name__}; expected a function.")
+
+
+def _listed(samples: Any) -> list[Any]:
+    if not np.iterable(samples) or not hasattr(samples, "__len__") or len(samples) == 0:
+        raise ValueError("samples must be a sequence that holds at least one sample.")
+    return list(samples)
+
+
+def _mean_gradient(gradient: SampleGradient, w: Any, samples: list[Any]) -> Floats:
+    gradients = [np.array(gradient(w if isinstance(w, float) else w.copy(), x)) for x in samples]
+    return validate.floats("The value of gradient", gradients, finite=False).mean(axis=0)

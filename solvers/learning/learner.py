@@ -1,0 +1,184 @@
+"""A learner's memory, and the training of it: stages, slices, curves and runs."""
+
+import copy
+import functools
+import math
+import time
+import warnings
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.runs import spread
+from bellproof.solvers.common.schedules import Schedule, as_schedule, term
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.learning.behaviour import Behaviour
+from bellproof.solvers.learning.chains import check_totals
+from bellproof.solvers.learning.environment import Environment
+from bellproof.solvers.learning.greedy import finishing_policy
+from bellproof.solvers.learning.results import Curve
+from bellproof.solvers.learning.task import Task
+from bellproof.solvers.learning.tuning import Rate, Tuner, stage_ends
+from bellproof.solvers.learning.world import World, run
+
+Fields = dict[str, NDArray[Any]]
+Result = TypeVar("Result")
+
+SLICE_SECONDS = 0.05
+
+
+class Agent(NamedTuple):
+    """What every loop works on. `table` and `visits` are [s] for evaluation, and [s, a] for control."""
+
+    table: Floats
+    visits: Ints
+    forgotten: Floats
+    """The part of `visits` that doesn't count toward the n of `step`."""
+    behaviour: Behaviour
+    step: Schedule
+    discount: float
+
+
+@kernel(forceinline=True)
+def visit(agent: Agent, cell: int) -> float:
+    """Count a visit to a state s or a pair s*A + a, and return the size of its step."""
+    at = np.uint64(cell)
+    agent.visits.flat[at] += 1
+    return term(agent.step, agent.visits.flat[at] - agent.forgotten.flat[at])
+
+
+class Learner:
+    """One algorithm's `loop(world, agent, *memory)`, and all that it remembers between calls."""
+
+    loop: ClassVar[Any]
+    forgets: ClassVar[bool] = False
+    drains: ClassVar[bool] = False
+    """Two choices of the default steps; see `Tuner`."""
+
+    def __init__(self, task: Task, table: Floats, behaviour: Behaviour, step: Rate, *memory: Any) -> None:
+        visits = np.zeros(table.shape, np.int64)
+        self.tuner = (
+            Tuner(task.discount, table, forgets=self.forgets, drains=self.drains) if step is None else None
+        )
+        rates = self.tuner.rates if self.tuner else (as_schedule("step", step, 1), task.discount)
+        self.agent, self.memory = Agent(table, visits, np.zeros(table.shape), behaviour, *rates), memory
+
+    def review(self, share: float) -> None:
+        """Called between stages, when that share of the run is done."""
+        if self.tuner:
+            step, discount = self.tuner.review(
+                self.agent.table, self.agent.visits, self.agent.forgotten, share
+            )
+            self.agent = self.agent._replace(step=step, discount=discount)
+
+    def estimates(self) -> Floats:
+        """The learned table as it stands."""
+        return self.agent.table
+
+    def preferences(self) -> Floats:
+        """The table [s, a] in which the final policy is greedy."""
+        return self.agent.table
+
+    def fields(self, task: Task, world: World) -> Fields:
+        """The arrays of the result, but for `unvisited` and `curve`."""
+        table, visits = task.sign * self.estimates() + 0.0, self.agent.visits
+        if table.ndim == 1:
+            return {"values": table, "visits": visits}
+        if task.discount < 1 or task.n_actions == 1:
+            policy = self.preferences().argmax(axis=1)
+        else:
+            policy = finishing_policy(self.preferences(), self.agent.table, *world.moves())
+        return {
+            "q": table,
+            "values": table[np.arange(len(table)), policy],
+            "policy": policy,
+            "visits": visits,
+        }
+
+
+def train(task: Task, learner: Learner, result: type[Result]) -> Result:
+    """Run the learner, or a copy of it for each run, and gather what it learned."""
+    if task.model is not None and task.discount == 1:
+        table, behaviour = learner.agent.table, learner.agent.behaviour
+        taken = behaviour.table > 0 if behaviour.fixed else task.available
+        check_totals(task.model, taken, optimising=table.ndim == 2)
+    long_runs = task.model is None or task.unit == "episodes"
+    blocks = spread(
+        functools.partial(_train_block, task, learner),
+        task.runs,
+        block=1 if long_runs else math.ceil(10**6 / max(task.budget, 10**5)),
+        n_jobs=task.n_jobs,
+        description="Learning",
+        total=task.runs * task.budget,
+    )
+    runs = [fields for block in blocks for fields in block]
+    fields = runs[0] if task.single else {name: np.stack([each[name] for each in runs]) for name in runs[0]}
+    unvisited = np.argwhere(fields.pop("unvisited"))
+    recorded = [fields.pop(name) for name in ("steps", "episodes", "estimates", "returns")]
+    curve = Curve(task.unit, *recorded) if task.record else None
+    return result(**fields, unvisited=unvisited if unvisited.shape[1] > 1 else unvisited[:, 0], curve=curve)
+
+
+def _train_block(task: Task, learner: Learner, runs: range, progress: Progress) -> list[Fields]:
+    with np.errstate(over="ignore", invalid="ignore"):  # overflow is reported once, when a run ends
+        return [
+            _train_run(task, learner if task.single else copy.deepcopy(learner), task.world(index), progress)
+            for index in runs
+        ]
+
+
+def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -> Fields:
+    clock, usable = world.clock, np.isfinite(learner.agent.table)
+    points = {task.budget * (k + 1) // task.record for k in range(task.record)}
+    reviews = stage_ends(task.budget, task.available.size if task.unit == "steps" else task.n_states**0.5)
+    pace = _Pace(task, learner, world, progress)
+    steps, episodes, estimates, totals = [], [0], [], []
+    for stop in sorted({*points, *reviews, task.budget}):
+        pace.learn_until(stop)
+        if stop in points:
+            steps.append(clock.steps)
+            episodes.append(clock.episodes)
+            estimates.append(task.sign * learner.estimates())
+            totals.append(task.sign * clock.finished_reward)
+            clock.finished_reward = 0.0
+        if stop in reviews:
+            learner.review(stop / task.budget)
+    if not np.isfinite(learner.estimates()[usable]).all():
+        raise ValueError("The estimates overflowed; use smaller steps, or scale the payoffs down.")
+    if task.discount == 1 and isinstance(world, Environment) and not world.has_terminated():
+        message = "No episode terminated, so at discount 1 the values may be growing without limit."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    unvisited = learner.agent.visits == 0
+    unvisited &= task.available if unvisited.ndim == 2 else True
+    unvisited[world.terminal_states()] = False
+    return learner.fields(task, world) | {
+        "unvisited": unvisited,
+        "steps": np.array(steps),
+        "episodes": np.array(episodes[1:]),
+        "estimates": np.array(estimates),
+        "returns": np.array(totals) / np.diff(episodes),
+    }
+
+
+class _Pace:
+    """Runs the loop in slices short enough for Ctrl-C and the progress bar. They don't change the numbers."""
+
+    def __init__(self, task: Task, learner: Learner, world: World, progress: Progress) -> None:
+        self._learner, self._world, self._progress = learner, world, progress
+        self._slice = 256 if task.model is None else 16384
+
+    def learn_until(self, stop: int) -> None:
+        clock, learner = self._world.clock, self._learner
+        clock.last_elapsed = stop
+        while (before := clock.elapsed) < stop:
+            clock.last_step = clock.steps + self._slice
+            began = time.perf_counter()
+            run(learner.loop, self._world, learner.agent, *learner.memory)
+            if time.perf_counter() - began > SLICE_SECONDS:
+                self._slice = max(self._slice // 2, 16)
+            elif clock.steps == clock.last_step:
+                self._slice *= 2
+            self._progress.advance(clock.elapsed - before)

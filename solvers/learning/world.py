@@ -1,0 +1,136 @@
+"""What a learner can do in its world, which is a `Simulator` or an `Environment`.
+
+A learner's loop is written once against `running`, `act` and `exploring_start`. On a simulator it runs
+compiled. On an environment the same source runs in Python, and calls the same compiled updates.
+"""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from bellproof.solvers.common.streams import below
+from bellproof.solvers.learning.environment import Environment
+from bellproof.solvers.learning.simulator import Simulator, draw
+
+World = Simulator | Environment
+NO_ACTION = -1
+NEVER = 2**62
+_INLINE = {"forceinline": True, "error_model": "numpy"}
+in_either_world = register_jitable(**_INLINE)
+"""Decorates a function that is compiled into a compiled loop, and plain Python otherwise."""
+
+_CLOCK = {
+    "state": 0,
+    "action": NO_ACTION,  # one that is already chosen for this state
+    "age": 0,  # steps into this episode
+    "episode_length": NEVER,
+    "steps": 0,
+    "episodes": 0,
+    "by_episodes": False,
+    "elapsed": 0,  # episodes if so, and otherwise steps
+    "last_step": NEVER,  # the loop pauses at either of these
+    "last_elapsed": NEVER,
+    "episode_reward": 0.0,
+    "finished_reward": 0.0,
+}
+_RECORD = np.rec.fromrecords([tuple(_CLOCK.values())], names=list(_CLOCK))
+
+
+def new_clock(compiled: bool) -> Any:
+    """Where a run is. Compiled code can change a NumPy record, and Python is quicker with a plain object."""
+    return _RECORD.copy()[0] if compiled else SimpleNamespace(**_CLOCK)
+
+
+def run(loop: Any, world: World, *arguments: Any) -> None:
+    """Call `loop(world, *arguments)`, compiled where the world allows it."""
+    (loop if isinstance(world, Simulator) else getattr(loop, "py_func", loop))(world, *arguments)
+
+
+def _simulated_reset(world: Any) -> Any:
+    dynamics = world.dynamics
+    return dynamics.next_states[draw(dynamics, len(dynamics.pointers) - 2, world.stream)]
+
+
+def _simulated_step(world: Any, action: Any) -> Any:
+    dynamics = world.dynamics
+    entry = draw(dynamics, world.clock.state * dynamics.n_actions + action, world.stream)
+    next_state = dynamics.next_states[entry]
+    return dynamics.rewards[entry], next_state, dynamics.terminal[np.uint64(next_state)], False
+
+
+def _simulated_start(world: Any) -> Any:
+    pair = world.pairs[world.clock.episodes % len(world.pairs)]
+    world.clock.state, action = divmod(pair, world.dynamics.n_actions)
+    return action
+
+
+def _on_simulator(simulated: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Decorate what is done in an environment with what is done instead in a simulator."""
+
+    def combine(in_environment: Any) -> Any:
+        def either(*arguments: Any) -> Any:
+            return (simulated if isinstance(arguments[0], Simulator) else in_environment)(*arguments)
+
+        overload(either, jit_options=_INLINE, strict=False)(lambda *types: simulated)
+        return either
+
+    return combine
+
+
+@_on_simulator(_simulated_reset)
+def reset(world: Environment) -> int:
+    """The first state of a new episode."""
+    return world.reset()
+
+
+@_on_simulator(_simulated_step)
+def _step(world: Environment, action: int) -> tuple[float, int, bool, bool]:
+    return world.step(action)
+
+
+@_on_simulator(_simulated_start)
+def exploring_start(world: Environment) -> int:
+    """Begin this episode at the next pair in turn: move to its state, and return its action.
+
+    An environment that can't be put in a state takes a random walk of random length instead.
+    """
+    state, action = divmod(world.clock.episodes % (world.n_states * world.n_actions), world.n_actions)
+    if world.jump(state):
+        return action
+    clock = world.clock
+    for _ in range(below(world.stream, min(2 * world.n_states, 100))):
+        _, clock.state, terminated, truncated = world.step(below(world.stream, world.n_actions))
+        if terminated or truncated:
+            clock.state = world.reset()
+            break
+    return below(world.stream, world.n_actions)
+
+
+@in_either_world
+def running(world: World) -> bool:
+    """Whether the loop should take another step before it pauses."""
+    return world.clock.steps < world.clock.last_step and world.clock.elapsed < world.clock.last_elapsed
+
+
+@in_either_world
+def act(world: World, action: int) -> tuple[float, int, bool, bool]:
+    """Take the action: the reward, the state reached, `terminated` and `truncated`.
+
+    Afterwards `world.clock.state` is that state, or the first of the next episode.
+    """
+    clock = world.clock
+    reward, next_state, terminated, truncated = _step(world, action)
+    clock.state = next_state
+    clock.steps += 1
+    clock.age += 1
+    clock.episode_reward += reward
+    truncated = truncated or clock.age >= clock.episode_length
+    if terminated or truncated:
+        clock.episodes += 1
+        clock.finished_reward += clock.episode_reward
+        clock.state, clock.age, clock.episode_reward = reset(world), 0, 0.0
+    clock.elapsed = clock.episodes if clock.by_episodes else clock.steps
+    return reward, next_state, terminated, truncated

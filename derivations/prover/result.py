@@ -27,12 +27,42 @@ class Step:
     relation: str = "="
 
 
-class Steps(tuple[Step, ...]):
+class _Rendered:
+    """Reads as text, as Markdown, as LaTeX, and as mathematics in a notebook."""
+
+    def _written(self, form: str) -> str:
+        from bellproof.derivations.rendering.results import written
+
+        return written(self, form)
+
+    def to_text(self) -> str:
+        """For a terminal."""
+        return self._written("text")
+
+    def to_markdown(self) -> str:
+        """With mathematics between dollar signs."""
+        return self._written("markdown")
+
+    def to_latex(self) -> str:
+        """To paste into a document that uses amsmath and amssymb."""
+        return self._written("latex")
+
+    __str__ = to_text
+    _repr_markdown_ = to_markdown
+
+    def _repr_latex_(self) -> str:
+        return self._written("notebook")
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.to_text())
+
+
+class Steps(_Rendered, tuple[Step, ...]):
     """A derivation, line by line."""
 
 
 @dataclass(frozen=True)
-class Counterexample:
+class Counterexample(_Rendered):
     """Exact values that meet the hypotheses, and what the two sides come to there."""
 
     sizes: Mapping[Symbol, int]
@@ -43,7 +73,7 @@ class Counterexample:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(_Rendered):
     """A verdict on `lhs relation rhs`, with its evidence."""
 
     verdict: Verdict

@@ -1,0 +1,1 @@
+"""What `bellproof verify` selects, runs and prints."""

@@ -1,0 +1,1 @@
+"""The machinery behind derivation scripts: stating claims, finding them, and judging them."""

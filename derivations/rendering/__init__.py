@@ -1,0 +1,1 @@
+"""Formulas, derivations and verdicts as text, Markdown and LaTeX."""

@@ -30,7 +30,9 @@ class Arms:
 
     def __init__(self, parts: "Arms | Sequence[Arms]") -> None:
         parts = parts if isinstance(parts, Sequence) else [parts]
-        if not parts or not all(isinstance(part, Arms) for part in parts):
+        if not parts:
+            raise ValueError("There are no arms; expected at least one.")
+        if not all(isinstance(part, Arms) for part in parts):
             raise ValueError(
                 f"arms is {parts!r:.60}; expected Bernoulli, Gaussian, Uniform or Exponential arms, "
                 "such as Bernoulli([0.9, 0.6]), or a list of them."
@@ -146,9 +148,9 @@ class Redrawn:
             return Exponential(self.means.means)
         validate.check_shape("std", np.shape(self.std), (len(self),) if np.ndim(self.std) else ())
         arms = Gaussian(self.means.means, self.std)
-        family_, mean, scale, low, high = arms.table.T
+        kind, mean, scale, low, high = arms.table.T
         drawn = self.means.table
-        arms._fill(family_, mean, scale, np.minimum(low, drawn[:, LOW]), np.maximum(high, drawn[:, HIGH]))
+        arms._fill(kind, mean, scale, np.minimum(low, drawn[:, LOW]), np.maximum(high, drawn[:, HIGH]))
         return arms
 
 

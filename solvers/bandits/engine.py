@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import copy
 import functools
 import inspect
 import itertools
@@ -11,14 +12,15 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from numba.core.errors import NumbaError
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
-from bellproof.solvers.bandits.arms import MEAN, pull
+from bellproof.solvers.bandits.arms import HIGH, MEAN, pull
 from bellproof.solvers.bandits.estimates import UCB1, EpsilonGreedy, Greedy
 from bellproof.solvers.bandits.gradient import GradientBandit
 from bellproof.solvers.bandits.kl_ucb import KLUCB
 from bellproof.solvers.bandits.policy import Memory, Policy
 from bellproof.solvers.bandits.thompson import GaussianThompson, Thompson
+from bellproof.solvers.bandits.views import window
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.streams import Stream, restart
@@ -26,12 +28,17 @@ from bellproof.solvers.common.validate import Floats, Ints
 
 BUILT_IN = (Greedy, EpsilonGreedy, UCB1, GradientBandit, Thompson, GaussianThompson, KLUCB)
 REGRET, SQUARES, REWARD, OPTIMAL = range(4)
+GAP = HIGH + 1
 _METHODS = ("start", "choose", "learn")
 _serial = itertools.count()
 
 
 class Block(NamedTuple):
-    """Consecutive runs, and everything needed to resume them where the last slice of work stopped."""
+    """Consecutive runs, and everything needed to resume them where the last slice of work stopped.
+
+    A few runs advance in step, each in its own lane, so that the processor can overlap them and work out
+    ln t once for all. `table`, `states` and `streams` hold one lane after another.
+    """
 
     key: int
     first_run: int
@@ -41,12 +48,13 @@ class Block(NamedTuple):
     prior: Floats
     """The table that each run's means are drawn from. It has no rows if they are fixed."""
     table: Floats
-    gaps: Floats
-    state: Floats
-    """The counts, sums and notes of the current run, end to end."""
-    stream: Stream
+    """`Arms.table`, with one more column for the GAP."""
+    states: Floats
+    """A run's counts, sums and notes, end to end."""
+    streams: Stream
+    chosen: Ints
     position: Ints
-    """Runs finished, plays made in the current run, and the next entry of `steps`."""
+    """Runs finished, plays made in each current run, and the next entry of `steps`."""
     curves: Floats
     """For each of `steps`: the mean REGRET, its summed SQUARES of deviations, summed REWARD and OPTIMAL."""
     pulls: Floats
@@ -60,35 +68,11 @@ class Loops(NamedTuple):
     learn: Callable[..., None]
 
 
-@intrinsic
-def _unowned(context: Any, array: Any) -> Any:
-    """The same array with no reference count, whose atomic updates would cost more than a play does."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view = context.make_array(array)(context, builder, arguments[0])
-        view.meminfo = view.meminfo.type(None)
-        return view._getvalue()
-
-    return array(array), build
-
-
-def _borrow(array: Any) -> Any:
-    return array
-
-
-@numba.extending.overload(_borrow, inline="always")
-def _borrow_compiled(array: Any) -> Any:
-    def borrow(array: Any) -> Any:
-        return _unowned(array)
-
-    return borrow
-
-
 @register_jitable(forceinline=True)
 def recall(state: Floats, arms: int, plays: int) -> Memory:
-    """The memory that a flat state stands for. It is valid while the caller holds `state`."""
-    state = _borrow(state)
-    return Memory(plays, state[:arms], state[arms : 2 * arms], state[2 * arms :])
+    """The memory that a flat state stands for."""
+    notes = window(state, 2 * arms, len(state) - 2 * arms)
+    return Memory(plays, window(state, 0, arms), window(state, arms, arms), notes)
 
 
 @register_jitable(forceinline=True)
@@ -98,57 +82,77 @@ def _count(memory: Memory, arm: int, reward: float) -> Memory:
     return Memory(memory.plays + 1, memory.counts, memory.sums, memory.notes)
 
 
-@kernel
-def _begin_run(block: Block) -> None:
-    table, run = block.table, block.position[0]
-    restart(block.stream, block.key, block.first_run + run)
-    block.state[:] = 0
-    if run == 0 or len(block.prior):
-        best = -np.inf
-        for k in range(len(table)):
-            if len(block.prior):
-                table[k, MEAN] = pull(block.prior, k, block.stream)
-            best = max(best, table[k, MEAN])
-        for k in range(len(table)):
-            block.gaps[k] = (best - table[k, MEAN]) / block.unit
+@kernel(forceinline=True)
+def _set_gaps(table: Floats, first: int, arms: int, unit: float) -> None:
+    best = -np.inf
+    for k in range(first, first + arms):
+        best = max(best, table[k, MEAN])
+    for k in range(first, first + arms):
+        table[k, GAP] = (best - table[k, MEAN]) / unit
+
+
+@kernel(forceinline=True)
+def _record(curves: Floats, point: int, regrets: Floats, earlier: int) -> None:
+    """Add some runs' regrets to the mean and the squared deviations of the `earlier` runs."""
+    mean = curves[point, REGRET] if earlier else regrets[0]
+    deviations = squares = 0.0
+    for lane in range(len(regrets)):
+        deviations += regrets[lane] - mean
+        squares += (regrets[lane] - mean) ** 2
+    shift = deviations / (earlier + len(regrets))
+    curves[point, REGRET] = mean + shift
+    curves[point, SQUARES] += squares - shift * deviations
 
 
 def _write_loops(start: Any, choose: Any, learn: Any) -> Loops:
     def play(policy: Any, block: Block, budget: int) -> int:
-        """Make up to `budget` more plays, and return how many were made."""
-        table, gaps, steps, curves = block.table, block.gaps, block.steps, block.curves
-        stream, position, arms, made = _borrow(block.stream), block.position, len(table), 0
-        table = _borrow(table)
-        while made < budget and position[0] < len(block.final_regrets):
-            run, point = position[0], position[2]
-            memory = recall(block.state, arms, position[1])
-            if memory.plays == 0:
-                _begin_run(block)
-                start(policy, memory)
-            regret, weight = block.final_regrets[run], 1 / (run + 1)
-            plays = min(budget - made, steps[-1] - memory.plays)
-            for _ in range(plays):
-                arm = choose(policy, memory, stream)
-                if not 0 <= arm < arms:
-                    position[2] = arm
-                    return -1
-                reward = pull(table, arm, stream)
-                memory = _count(memory, arm, reward)
-                learn(policy, memory, arm, reward, stream)
-                regret += gaps[arm]
-                curves[point, REWARD] += reward
-                curves[point, OPTIMAL] += gaps[arm] == 0
-                if memory.plays == steps[point]:
-                    deviation = regret - curves[point, REGRET]
-                    curves[point, REGRET] += deviation * weight
-                    curves[point, SQUARES] += deviation * deviation * (1 - weight)
+        """Make about `budget` plays. Returns their number, or -1 with a wrong arm as the first regret."""
+        table, steps, curves, states = block.table, block.steps, block.curves, block.states
+        run, t, point = block.position[0], block.position[1], block.position[2]
+        arms, most_lanes, made = len(block.pulls), len(block.streams) // 4, 0
+        size = len(states) // most_lanes
+        while made < budget and run < len(block.final_regrets):
+            lanes = min(most_lanes, len(block.final_regrets) - run)
+            regrets = window(block.final_regrets, run, lanes)
+            for lane in range(lanes if t == 0 else 0):
+                stream, state = window(block.streams, 4 * lane, 4), window(states, size * lane, size)
+                restart(stream, block.key, block.first_run + run + lane)
+                for k in range(len(block.prior)):
+                    table[arms * lane + k, MEAN] = pull(block.prior, k, stream)
+                if run == 0 or len(block.prior):
+                    _set_gaps(table, arms * lane, arms, block.unit)
+                state.fill(0)
+                start(policy, recall(state, arms, 0))
+            while made < budget and point < len(steps):
+                earned, optimal = 0.0, 0
+                for lane in range(lanes):
+                    stream = window(block.streams, 4 * lane, 4)
+                    memory = recall(window(states, size * lane, size), arms, t)
+                    arm = choose(policy, memory, stream)
+                    if not 0 <= arm < arms or arm != int(arm):
+                        block.final_regrets[0] = arm
+                        return -1
+                    block.chosen[lane] = arm
+                for lane in range(lanes):
+                    stream, arm = window(block.streams, 4 * lane, 4), max(0, block.chosen[lane])
+                    memory = recall(window(states, size * lane, size), arms, t)
+                    row = np.uint64(arms * lane + arm)
+                    reward, gap = pull(table, row, stream), table[row, GAP]
+                    regrets[lane] += gap
+                    earned, optimal = earned + reward, optimal + (gap == 0)
+                    learn(policy, _count(memory, arm, reward), arm, reward, stream)
+                curves[point, REWARD] += earned
+                curves[point, OPTIMAL] += optimal
+                t, made = t + 1, made + lanes
+                if t == steps[point]:
+                    _record(curves, point, regrets, run)
                     point += 1
-            made += plays
-            block.final_regrets[run], position[1], position[2] = regret, memory.plays, point
             if point == len(steps):
-                for k in range(arms):
-                    block.pulls[k] += memory.counts[k]
-                position[0], position[1], position[2] = run + 1, 0, 0
+                for lane in range(lanes):
+                    for k in range(arms):
+                        block.pulls[k] += states[size * lane + k]
+                run, t, point = run + lanes, 0, 0
+        block.position[0], block.position[1], block.position[2] = run, t, point
         return made
 
     def start_once(policy: Any, state: Floats, arms: int) -> None:
@@ -163,6 +167,23 @@ def _write_loops(start: Any, choose: Any, learn: Any) -> Loops:
         learn(policy, _count(recall(state, arms, plays), arm, reward), arm, reward, stream)
 
     return Loops(play, start_once, choose_once, learn_once)
+
+
+class _Interpreted:
+    """A plain Python policy. Each run gets a copy of it, so it may keep its state on `self`."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.original = self.running = policy
+
+    def start(self, memory: Memory) -> None:
+        self.running = copy.deepcopy(self.original)
+        self.running.start(memory)
+
+    def choose(self, memory: Memory, stream: Stream) -> int:
+        return self.running.choose(memory, stream)
+
+    def learn(self, memory: Memory, arm: int, reward: float, stream: Stream) -> None:
+        self.running.learn(memory, arm, reward, stream)
 
 
 _inlined = functools.cache(register_jitable(forceinline=True, error_model="numpy"))
@@ -180,7 +201,7 @@ def loops_of(kind: type[Policy]) -> Loops:
             "uniform(stream) or below(stream, n), from bellproof.solvers.common.streams."
         )
     if not kind.compiled:
-        return _write_loops(*methods)
+        return _write_loops(_Interpreted.start, _Interpreted.choose, _Interpreted.learn)
     if kind not in BUILT_IN:
         checked = (numba.njit(method, boundscheck=True, error_model="numpy") for method in methods)
         return Loops(*(numba.njit(loop, nogil=True) for loop in _write_loops(*checked)))
@@ -197,16 +218,24 @@ def _settings_type(kind: type[Policy], names: tuple[str, ...]) -> Any:
     return globals().setdefault(name, collections.namedtuple(name, names, module=__name__))
 
 
+def _read_only(value: Any) -> Any:
+    """Runs share a compiled policy's attributes, so none may change them."""
+    if isinstance(value, list | np.ndarray):
+        value = np.array(value)
+        value.flags.writeable = False
+    return value
+
+
 def settings_of(policy: Policy) -> Any:
-    """What a policy's compiled methods see as `self`: its public attributes, with lists as arrays."""
+    """What a policy's methods are called on. For compiled ones, a tuple of its public attributes."""
     if not isinstance(policy, Policy):
         raise ValueError(f"policy is {policy!r:.60}; expected an instance of Policy, such as UCB1().")
-    public = {name: getattr(policy, name) for name in dir(policy) if not name.startswith("_")}
-    values = {
-        name: np.array(value) if isinstance(value, list) else value
-        for name, value in public.items()
-        if not inspect.ismethod(value) and not hasattr(Policy, name)
+    if not policy.compiled:
+        return _Interpreted(policy)
+    public = {
+        name: getattr(policy, name) for name in dir(policy) if name[0] != "_" and name not in vars(Policy)
     }
+    values = {name: _read_only(value) for name, value in public.items() if not inspect.isroutine(value)}
     return _settings_type(type(policy), tuple(values))(**values)
 
 
@@ -222,9 +251,23 @@ def explaining_compilation(policy: Policy) -> Iterator[None]:
         ) from None
 
 
-def wrong_arm(policy: Policy, arm: int, arms: int) -> ValueError:
+def single_steps(policy: Policy, settings: Any) -> list[Callable[..., Any]]:
+    """`start`, `choose` and `learn` for one run, without Numba's dispatch, which costs more than they do."""
+    loops = loops_of(type(policy))[1:]
+    if not policy.compiled:
+        return list(loops)
+    with explaining_compilation(policy):
+        start = (numba.typeof(settings), numba.float64[::1], numba.int64)
+        choose = (*start, numba.int64, numba.uint64[::1])
+        learn = (*choose, numba.int64, numba.float64)
+        return [loop.compile(types) for loop, types in zip(loops, (start, choose, learn), strict=True)]
+
+
+def wrong_arm(policy: Policy, arm: float, arms: int) -> ValueError:
     """The error for a policy that chose an arm that doesn't exist."""
-    return ValueError(f"{type(policy).__name__}.choose returned {arm}; expected an arm from 0 to {arms - 1}.")
+    return ValueError(
+        f"{type(policy).__name__}.choose returned {arm:g}; expected an arm from 0 to {arms - 1}."
+    )
 
 
 def blank_state(policy: Policy, arms: int) -> Floats:

@@ -50,16 +50,16 @@ class Greedy(Policy):
             raise ValueError("baseline is defined for sample averages only. With a step, use initial=.")
 
     def notes_size(self, arms: int) -> int:
-        return ranking.NOTES_PER_ARM * arms
+        return ranking.notes_size(arms)
 
     def start(self, memory: Memory) -> None:
         ranking.reset(memory, self.initial)
 
     def choose(self, memory: Memory, stream: Stream) -> int:
-        return ranking.sample_best(memory, 0.0, stream)
+        return ranking.sample_best(memory, 0.0, False, stream)
 
     def learn(self, memory: Memory, arm: int, reward: float, stream: Stream) -> None:
-        ranking.change(memory, arm, _estimate(memory, arm, reward, self.step, self.baseline), 0.0)
+        ranking.change(memory, arm, _estimate(memory, arm, reward, self.step, self.baseline), 0.0, False)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class EpsilonGreedy(Greedy):
     def choose(self, memory: Memory, stream: Stream) -> int:
         if explores(term(self.eps, memory.plays + 1.0), stream):
             return below(stream, len(memory.counts))
-        return ranking.sample_best(memory, 0.0, stream)
+        return ranking.sample_best(memory, 0.0, False, stream)
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,14 @@ class UCB1(Policy):
         self._set(c=validate.number("c", self.c, 0, LARGEST), step=as_schedule("step", self.step, 1))
 
     def notes_size(self, arms: int) -> int:
-        return ranking.NOTES_PER_ARM * arms
+        return ranking.notes_size(arms)
 
     def start(self, memory: Memory) -> None:
         ranking.reset(memory, math.inf)
 
     def choose(self, memory: Memory, stream: Stream) -> int:
-        return ranking.sample_best(memory, level_of(float(memory.plays)), stream)
+        return ranking.sample_best(memory, level_of(float(memory.plays)), True, stream)
 
     def learn(self, memory: Memory, arm: int, reward: float, stream: Stream) -> None:
         mean = _estimate(memory, arm, reward, self.step, 0.0)
-        ranking.change(memory, arm, mean, width_of(memory.counts[arm], self.c))
+        ranking.change(memory, arm, mean, width_of(memory.counts[arm], self.c), True)

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from bellproof.solvers.bandits.arms import LARGEST
 from bellproof.solvers.bandits.gibbs import ascend, fill_softmax, sample_from
 from bellproof.solvers.bandits.policy import Memory, Policy
+from bellproof.solvers.bandits.views import window
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
 from bellproof.solvers.common.streams import Stream
@@ -37,15 +38,15 @@ class GradientBandit(Policy):
 
     def start(self, memory: Memory) -> None:
         arms = len(memory.counts)
-        memory.notes[arms : 2 * arms] = 1 / arms
+        window(memory.notes, arms, arms).fill(1 / arms)
 
     def choose(self, memory: Memory, stream: Stream) -> int:
         arms = len(memory.counts)
-        return sample_from(memory.notes[arms : 2 * arms], stream)
+        return sample_from(window(memory.notes, arms, arms), stream)
 
     def learn(self, memory: Memory, arm: int, reward: float, stream: Stream) -> None:
         arms, notes, t = len(memory.counts), memory.notes, float(memory.plays)
-        theta, probabilities, earlier = notes[:arms], notes[arms : 2 * arms], notes[2 * arms]
+        theta, probabilities, earlier = window(notes, 0, arms), window(notes, arms, arms), notes[2 * arms]
         if self.baseline:
             notes[2 * arms] = next_mean(earlier, reward, t)
         baseline = notes[2 * arms] if self.include_current else earlier

@@ -1,10 +1,12 @@
 """KL-UCB (Garivier and Cappé): upper confidence bounds from the Bernoulli divergence.
 
-With s = the sum of an arm's rewards and f = its plays less s, the index q solves
+Write s for the sum of an arm's rewards and f for its plays less s. Its index exceeds q just when its
+average does, or when
 
-    s ln q + f ln(1 - q) = s ln(s / n) + f ln(f / n) - level,    q >= s / n.
+    s ln q + f ln(1 - q) > s ln(s / n) + f ln(f / n) - level.
 
-Whether an arm's index exceeds some q takes no logarithm of its own, so few indices are ever solved for.
+So no index is solved for. Bisection looks for a q that only the best arms exceed, starting from the q
+that served last time, and usually still does.
 """
 
 import math
@@ -12,35 +14,51 @@ from dataclasses import dataclass
 
 from bellproof.solvers.bandits.choice import sample_greedy
 from bellproof.solvers.bandits.policy import Memory, Policy
+from bellproof.solvers.bandits.views import window
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
-from bellproof.solvers.common.streams import Stream, below
+from bellproof.solvers.common.streams import Stream
+from bellproof.solvers.common.validate import Floats
+
+_Q, _LOG_Q, _LOG_REST, _PERFECT, _HEADER = range(5)
+_RESOLUTION = 1e-15
 
 
 @kernel(forceinline=True)
-def peak_likelihood(s: float, f: float) -> float:
-    """s ln(s / n) + f ln(f / n), where 0 ln 0 is 0."""
-    return s * math.log(s / (s + f)) + f * math.log(f / (s + f)) if min(s, f) > 1e-200 else 0.0
+def _rows(memory: Memory) -> tuple[Floats, Floats, Floats]:
+    """For each arm: its peak log-likelihood; 2 if unplayed, 1 if its index is 1; whether it exceeds q."""
+    arms, notes = len(memory.counts), memory.notes
+    return (
+        window(notes, _HEADER, arms),
+        window(notes, _HEADER + arms, arms),
+        window(notes, _HEADER + 2 * arms, arms),
+    )
 
 
-@kernel
-def solve_index(s: float, f: float, floor: float, level: float) -> tuple[float, float]:
-    """ln q and ln(1 - q) where s ln q + f ln(1 - q) falls to `floor`, `level` below its peak; f > 0.
+@kernel(forceinline=True)
+def _set_threshold(notes: Floats, q: float) -> None:
+    notes[_Q], notes[_LOG_Q], notes[_LOG_REST] = q, math.log(q), math.log(1 - q)
 
-    The likelihood is concave in y = ln(1 - q), so Newton's method converges from any q above the mean.
-    """
-    n = s + f
-    rise = math.sqrt(2 * level * s * f / n) + level * f / n
-    y = math.log(f / (n + rise * n / f))
-    for _ in range(60):
-        rest = math.exp(y)
-        log_q = math.log(1 - rest)
-        odds = rest / (1 - rest)
-        move = (floor - s * log_q - f * y) / (f - s * odds)
-        y += move
-        if abs(move * (1 + odds)) * n < 1e-6 * rise:
-            break
-    return log_q - odds * move, y
+
+@kernel(forceinline=True)
+def _mark_exceeding(memory: Memory, level: float) -> tuple[int, int]:
+    """Mark the arms whose index exceeds q. Returns their number, and the last of them."""
+    peaks, _, marks = _rows(memory)
+    q, log_q, log_rest = memory.notes[_Q], memory.notes[_LOG_Q], memory.notes[_LOG_REST]
+    count = last = 0
+    for k in range(len(marks)):
+        s, n = memory.sums[k], memory.counts[k]
+        exceeds = (s > q * n) | (s * log_q + (n - s) * log_rest > peaks[k] - level)
+        marks[k], count, last = exceeds, count + exceeds, max(last, k * exceeds)
+    return count, last
+
+
+@kernel(forceinline=True)
+def _count_alike(memory: Memory, arm: int) -> int:
+    count = 0
+    for k in range(len(memory.counts)):
+        count += (memory.sums[k] == memory.sums[arm]) & (memory.counts[k] == memory.counts[arm])
+    return count
 
 
 @dataclass(frozen=True)
@@ -57,51 +75,36 @@ class KLUCB(Policy):
         self._set(c=validate.number("c", self.c, 0, 100))
 
     def notes_size(self, arms: int) -> int:
-        """Each arm's peak likelihood; its rank if its index is 1; the number of such arms; the leader."""
-        return 2 * arms + 2
+        return _HEADER + 3 * arms
 
     def start(self, memory: Memory) -> None:
-        arms = len(memory.counts)
-        memory.notes[arms : 2 * arms] = 2
-        memory.notes[2 * arms] = arms
+        _rows(memory)[1].fill(2)
+        memory.notes[_PERFECT] = len(memory.counts)
+        _set_threshold(memory.notes, 0.75)
 
     def choose(self, memory: Memory, stream: Stream) -> int:
-        counts, sums, notes = memory.counts, memory.sums, memory.notes
-        arms = len(counts)
-        if notes[2 * arms] > 0 or arms == 1:
-            return sample_greedy(notes[arms : 2 * arms], stream)
-        level = math.log(memory.plays)
+        notes, (_, ranks, marks) = memory.notes, _rows(memory)
+        level = math.log(max(memory.plays, 2))
         if self.c > 0 and level > 1:
             level += self.c * math.log(level)
-        best, first = int(notes[2 * arms + 1]), 0
-        while True:
-            s, n = sums[best], counts[best]
-            log_q, log_rest = solve_index(s, n - s, notes[best] - level, level)
-            q, ties, rival, most = math.exp(log_q), 0, best, 0.0
-            for k in range(arms):
-                same = (sums[k] == s) & (counts[k] == n)
-                ties += same
-                slack = sums[k] * log_q + (counts[k] - sums[k]) * log_rest - (notes[k] - level)
-                slack = 0.0 if same else level if sums[k] >= q * counts[k] else slack
-                rival = k if slack > most else rival
-                most = max(most, slack)
-            first += 1
-            if most < 1e-9 or first > arms:
+        low, high, reach = 0.0, 1.0, 0.0
+        while notes[_PERFECT] == 0:
+            q, (count, last) = notes[_Q], _mark_exceeding(memory, level)
+            if count == 1:
+                return last
+            if count and (high - q < _RESOLUTION or count == _count_alike(memory, last)):
                 break
-            best = rival
-        if ties > 1:
-            skip, best = below(stream, ties), 0
-            for k in range(arms - 1):
-                skip -= (sums[k] == s) & (counts[k] == n)
-                best += skip >= 0
-        notes[2 * arms + 1] = best
-        return best
+            reach = 4 * reach if reach else math.sqrt(q * (1 - q) * len(marks)) / memory.plays
+            if count:
+                low, q = q, min(q + reach, (q + high) / 2)
+            else:
+                high, q = q, max(q - reach, (low + q) / 2) if q - low >= _RESOLUTION or not low else low
+            _set_threshold(notes, q)
+        return sample_greedy(ranks if notes[_PERFECT] else marks, stream)
 
     def learn(self, memory: Memory, arm: int, reward: float, stream: Stream) -> None:
-        arms, notes = len(memory.counts), memory.notes
-        s = memory.sums[arm]
-        f = memory.counts[arm] - s
-        notes[arm] = peak_likelihood(s, f)
-        perfect = f <= 0
-        notes[2 * arms] += perfect - (notes[arms + arm] > 0)
-        notes[arms + arm] = perfect
+        (peaks, ranks, _), s, n = _rows(memory), memory.sums[arm], memory.counts[arm]
+        mean, perfect = s / n, s >= n
+        peaks[arm] = s * math.log(mean) + (n - s) * math.log(1 - mean) if 0 < mean < 1 else 0.0
+        memory.notes[_PERFECT] += perfect - (ranks[arm] > 0)
+        ranks[arm] = perfect

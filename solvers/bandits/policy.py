@@ -30,7 +30,7 @@ class Policy:
     support: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The rewards that the policy can handle. Others are refused."""
     compiled: ClassVar[bool] = True
-    """False runs the three methods as plain Python, for a debugger or for code that Numba can't compile."""
+    """False runs the methods as plain Python, on a copy of the policy for each run, which they may change."""
 
     def notes_size(self, arms: int) -> int:
         """The length of `memory.notes`."""

@@ -148,16 +148,17 @@ def _play_block(
 ) -> tuple[Floats, Floats, Floats]:
     """Play some runs, in slices short enough for the progress bar and Ctrl-C."""
     arms, play, settings = len(table), engine.loops_of(type(policy)).play, engine.settings_of(policy)
+    lanes = max(1, min(len(runs), 64, 320 // arms)) if policy.compiled else 1
     block = Block(
         key,
         runs.start,
         unit,
         steps.copy(),
         prior.copy(),
-        table=_private(table),
-        gaps=_private(np.zeros(arms)),
-        state=_private(engine.blank_state(policy, arms)),
-        stream=_private(np.zeros(4, np.uint64)),
+        table=_private(np.tile(np.column_stack([table, np.zeros(arms)]), (lanes, 1))),
+        states=_private(np.tile(engine.blank_state(policy, arms), lanes)),
+        streams=_private(np.zeros(4 * lanes, np.uint64)),
+        chosen=_private(np.zeros(lanes, np.int64)),
         position=_private(np.zeros(3, np.int64)),
         curves=_private(np.zeros((len(steps), 4))),
         pulls=_private(np.zeros(arms)),
@@ -169,7 +170,7 @@ def _play_block(
             began = time.perf_counter()
             made = play(settings, block, budget)
             if made < 0:
-                raise engine.wrong_arm(policy, block.position[2], arms)
+                raise engine.wrong_arm(policy, block.final_regrets[0], arms)
             progress.advance(made)
             budget = 1 + int(budget * SLICE_SECONDS / max(time.perf_counter() - began, SLICE_SECONDS / 8))
     return block.curves, block.pulls, block.final_regrets

@@ -5,46 +5,65 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
-from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.pomdp.model import EPS, POMDP, Tables, index_of
 
 NOTHING = -1
 """In place of a successor: this observation contributes nothing."""
 
 
-@kernel
-def backup(tables: Tables, action: int, vectors: Floats, successors: Ints, paid: bool, out: Floats) -> None:
-    """out[i] is the value of taking `action`, and after z following `vectors[successors[i, z]]`.
+@kernel(_nrt=False)
+def backup(
+    tables: Tables,
+    action: int,
+    vectors: Floats,
+    successors: Ints,
+    paid: bool,
+    on_arrival: Floats,
+    out: Floats,
+) -> None:
+    """Write the vector of taking `action`, and after z following `vectors[successors[z]]`.
 
-    Unless `paid`, the action's own reward is left out.
+    Unless `paid`, the action's own reward is left out. `on_arrival` is room for S numbers.
     """
     moves, signals = tables.moves, tables.signals
     S, A = tables.rewards.shape
-    on_arrival = np.empty(S)
-    for i in range(len(successors)):
-        for arrival in range(S):
-            row, total = action * S + arrival, 0.0
-            for k in range(signals.first[row], signals.first[row + 1]):
-                successor = successors[i, signals.column[k]]
-                if successor != NOTHING:
-                    total += signals.value[k] * vectors[successor, arrival]
-            on_arrival[arrival] = total
-        for s in range(S):
-            row, total = s * A + action, 0.0
-            for k in range(moves.first[row], moves.first[row + 1]):
-                total += moves.value[k] * on_arrival[moves.column[k]]
-            out[i, s] = tables.discount * total + (tables.rewards[s, action] if paid else 0.0)
+    for arrival in range(S):
+        row, total = action * S + arrival, 0.0
+        for k in range(signals.first[row], signals.first[row + 1]):
+            successor = successors[signals.column[k]]
+            if successor != NOTHING:
+                total += signals.value[k] * vectors[successor, arrival]
+        on_arrival[arrival] = total
+    for s in range(S):
+        row, total = s * A + action, 0.0
+        for k in range(moves.first[row], moves.first[row + 1]):
+            total += moves.value[k] * on_arrival[moves.column[k]]
+        out[s] = tables.discount * total + (tables.rewards[s, action] if paid else 0.0)
 
 
-def backed_up(tables: Tables, action: int, vectors: Floats, successors: Ints, paid: bool = True) -> Floats:
-    """`backup` into a new array."""
-    out = np.empty((len(successors), vectors.shape[1]))
-    backup(tables, action, vectors, successors, paid, out)
+@kernel
+def backed_up(tables: Tables, actions: Ints, vectors: Floats, successors: Ints, paid: bool) -> Floats:
+    """One `backup` for each of `actions` and each row of `successors`."""
+    out, room = np.empty((len(actions), vectors.shape[1])), np.empty(vectors.shape[1])
+    for i in range(len(actions)):
+        backup(tables, actions[i], vectors, successors[i], paid, room, out[i])
     return out
 
 
+def possible_observations(model: POMDP) -> Bools:
+    """Whether observation z can follow action a from some state, [a, z]."""
+    S, A, Z = model.shape
+    moves, signals = model.tables.moves, model.tables.signals
+    reached, possible = np.zeros(A * S, bool), np.zeros((A, Z), bool)
+    reached[moves.owners() % A * S + moves.column] = True
+    rows = signals.owners()
+    possible[rows[reached[rows]] // S, signals.column[reached[rows]]] = True
+    return possible
+
+
 def relative_rounding(model: POMDP) -> float:
-    """A bound on the rounding error of one backup and one dot product, relative to the largest number in them.
+    """A bound on the rounding error of a backup and a dot product, relative to their largest number.
 
     No sum there is longer than S or Z, and a sum of n terms is off by at most n EPS / 2 of their sizes.
     """
@@ -64,4 +83,5 @@ def alpha_backup(
     model = POMDP(transitions, emissions, rewards=validate.floats("payoffs", payoffs), discount=discount)
     S, _, Z = model.shape
     vectors = validate.floats("next_vectors", next_vectors, (Z, S))
-    return backed_up(model.tables, index_of("action", action, model.actions), vectors, np.arange(Z)[None])[0]
+    actions = np.array([index_of("action", action, model.actions)])
+    return backed_up(model.tables, actions, vectors, np.arange(Z)[None], True)[0]

@@ -16,7 +16,7 @@ EVERY = -1
 
 
 class Branches(NamedTuple):
-    """What may follow an action: z has `chance[z]`, and leaves `mass[z, i]` on `states[z, i]`, i < size[z]."""
+    """After an action, z has `chance[z]` and leaves `mass[z, i]` on `states[z, i]`, i < size[z]."""
 
     chance: Floats
     size: Ints
@@ -32,14 +32,8 @@ class Branches(NamedTuple):
             np.zeros(Z), np.zeros(Z, np.int64), np.zeros((Z, S), np.int64), np.zeros((Z, S)), np.zeros(S)
         )
 
-    def belief(self, z: int) -> Floats:
-        """The belief after z, over all states."""
-        belief = np.zeros_like(self.predicted)
-        belief[self.states[z, : self.size[z]]] = self.mass[z, : self.size[z]]
-        return belief
 
-
-@kernel
+@kernel(_nrt=False)
 def branch(tables: Tables, states: Ints, mass: Floats, action: int, only: int, out: Branches) -> None:
     """Bayes' rule from the belief with `mass[i]` on `states[i]`, for one observation or for EVERY one.
 
@@ -70,6 +64,25 @@ def branch(tables: Tables, states: Ints, mass: Floats, action: int, only: int, o
             next_mass[z, i] /= chance[z]
 
 
+@kernel(_nrt=False)
+def gather(belief: Floats, states: Ints, mass: Floats) -> int:
+    """Write a belief's possible states and their masses, and return how many there are."""
+    size = 0
+    for s in range(len(belief)):
+        if belief[s] > 0:
+            states[size], mass[size], size = s, belief[s], size + 1
+    return size
+
+
+@kernel(_nrt=False)
+def scatter(branches: Branches, z: int, belief: Floats) -> None:
+    """Write the belief after z, over all states."""
+    for s in range(len(belief)):
+        belief[s] = 0.0
+    for i in range(branches.size[z]):
+        belief[branches.states[z, i]] = branches.mass[z, i]
+
+
 def as_belief(model: POMDP, belief: ArrayLike | None) -> Floats:
     """A checked belief; None stands for the model's start."""
     require_model(model)
@@ -78,7 +91,7 @@ def as_belief(model: POMDP, belief: ArrayLike | None) -> Floats:
     return validate.distributions("belief", belief, (len(model.states),))
 
 
-def branches(model: POMDP, belief: Floats, action: int, out: Branches, only: int = EVERY) -> Branches:
+def _branches(model: POMDP, belief: Floats, action: int, out: Branches, only: int = EVERY) -> Branches:
     """`branch`, from a belief over all states."""
     support = np.flatnonzero(belief)
     branch(model.tables, support, belief[support], action, only, out)
@@ -88,7 +101,7 @@ def branches(model: POMDP, belief: Floats, action: int, out: Branches, only: int
 def observation_probabilities(model: POMDP, belief: ArrayLike, action: int | str) -> Floats:
     """P(z | b, a) = sum over s, s' of b[s] T[s, a, s'] O[a, s', z], for each z."""
     b = as_belief(model, belief)
-    return branches(model, b, index_of("action", action, model.actions), Branches.empty(model)).chance
+    return _branches(model, b, index_of("action", action, model.actions), Branches.empty(model)).chance
 
 
 def update(model: POMDP, belief: ArrayLike, action: int | str, observation: int | str) -> Floats:
@@ -118,7 +131,7 @@ def filter_history(
 def belief_update(
     belief: ArrayLike, action: int, observation: int, transitions: ArrayLike, emissions: ArrayLike
 ) -> Floats:
-    """`update` from arrays: b'[s'] is proportional to emissions[a, s', z] sum_s b[s] transitions[s, a, s']."""
+    """`update` from arrays: proportional to emissions[a, s', z] sum_s b[s] transitions[s, a, s']."""
     A, S, _ = validate.floats("emissions", emissions, ("A", "S", "Z")).shape
     model = POMDP(transitions, emissions, rewards=np.zeros((S, A)), discount=1)
     return update(model, belief, action, observation)
@@ -126,9 +139,11 @@ def belief_update(
 
 def _step(model: POMDP, belief: Floats, action: object, observation: object, room: Branches) -> Floats:
     a, z = index_of("action", action, model.actions), index_of("observation", observation, model.observations)
-    if branches(model, belief, a, room, z).chance[z] == 0:
+    if _branches(model, belief, a, room, z).chance[z] == 0:
         raise ValueError(
             f"Observation {model.observations[z]} has probability zero after action {model.actions[a]} "
             "from this belief, so there is no next belief."
         )
-    return room.belief(z)
+    following = np.empty_like(belief)
+    scatter(room, z, following)
+    return following

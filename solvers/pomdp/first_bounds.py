@@ -1,0 +1,59 @@
+"""The bounds that the point-based search starts from (Hauskrecht, 2000)."""
+
+import time
+
+import numpy as np
+
+from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.pomdp.model import Tables
+
+
+def first_bound(tables: Tables, blind: bool, accuracy: float, seconds: float, stop: Ints) -> Floats:
+    """Vectors [a, s]: below the value of repeating a for ever if `blind`, and otherwise above Q*(s, a).
+
+    Either is the fixed point of a monotone operator H with H(q + c) = Hq + discount c. So for any q, it lies
+    between Hq + discount / (1 - discount) times the least and the greatest of Hq - q, and stopping early is safe.
+    """
+    deadline, ahead = time.monotonic() + seconds, tables.discount / (1 - tables.discount)
+    q, previous, sweeps = np.zeros_like(tables.rewards), np.zeros_like(tables.rewards), 1
+    while True:
+        _sweep(tables, blind, sweeps, q, previous)
+        change, axis = q - previous, 0 if blind else None
+        least, greatest = change.min(axis=axis), change.max(axis=axis)
+        if ahead * np.max(greatest - least) <= accuracy or time.monotonic() >= deadline or stop[0]:
+            return np.ascontiguousarray((q + ahead * (least if blind else greatest)).T)
+        if sweeps * len(tables.moves.value) < 2**18:
+            sweeps *= 2
+
+
+@kernel
+def _sweep(tables: Tables, blind: bool, sweeps: int, q: Floats, previous: Floats) -> None:
+    """The fast informed bound, q[s, a] = r + discount sum_z max_a' sum_s' T O q[s', a']; if blind, a' = a."""
+    moves, signals = tables.moves, tables.signals
+    S, A = q.shape
+    totals, seen = np.zeros((tables.n_observations, A)), np.empty(tables.n_observations, np.int64)
+    marked = np.zeros(tables.n_observations, np.int64)
+    for _ in range(sweeps):
+        for row in range(S * A):
+            previous.flat[row] = q.flat[row]
+        for s in range(S):
+            for a in range(A):
+                future, count = 0.0, 0
+                for k in range(moves.first[s * A + a], moves.first[s * A + a + 1]):
+                    arrival = moves.column[k]
+                    if blind:
+                        future += moves.value[k] * previous[arrival, a]
+                        continue
+                    for m in range(signals.first[a * S + arrival], signals.first[a * S + arrival + 1]):
+                        z, chance = signals.column[m], moves.value[k] * signals.value[m]
+                        if not marked[z]:
+                            marked[z], seen[count], count = 1, z, count + 1
+                        for then in range(A):
+                            totals[z, then] += chance * previous[arrival, then]
+                for z in seen[:count]:
+                    best, marked[z] = -np.inf, 0
+                    for then in range(A):
+                        best, totals[z, then] = max(best, totals[z, then]), 0.0
+                    future += best
+                q[s, a] = tables.rewards[s, a] + tables.discount * future

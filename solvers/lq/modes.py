@@ -81,7 +81,7 @@ def refuse_unobserved(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, dis
         eigenvalue = point / discount**0.5
         raise NoStabilisingSolution(
             f"{'A - B inv(R) N^T' if N.any() else 'A'} has the eigenvalue {eigenvalue:.6g}, on the edge of "
-            "stability, and Q doesn't charge its mode: no stabilising gain is optimal. Give it a weight in Q.",
+            "stability, and Q doesn't charge its mode: no stabilising gain is optimal. Add to Q.",
             "unobserved",
             eigenvalue,
         )

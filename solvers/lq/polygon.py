@@ -51,7 +51,7 @@ class Polygon:
         return min(point) > 0 and min(self._fan(point), default=-1.0) >= 0
 
     def centroid(self) -> Point | None:
-        """The centre of gravity, through which any cut removes at least 4/9 of the area. None without area."""
+        """The centre of gravity: any cut through it removes 4/9 of the area or more. None without area."""
         corners = self.corners
         areas = self._fan(corners[0]) if corners else []
         if not (total := sum(areas)) > 0:

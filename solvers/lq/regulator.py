@@ -113,7 +113,7 @@ def cost_of(L: Floats, S: Floats) -> Floats:
             if (residual := riccati.relative_residual(P, P + defect, 1.0)) < 1e-14:
                 break
     if not residual <= LOOSE:
-        raise ValueError(
+        raise NoStabilisingSolution(
             "The cost of gain is beyond floating point: the loop is barely stable, or too large."
         )
     return P
@@ -194,8 +194,8 @@ def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: 
         modes.refuse_unobserved(A, B, Q, R, N, discount)
     if best is None and not matrices.is_positive(R, -SINGULAR):
         raise NoStabilisingSolution(
-            "R is singular, and no single gain is optimal and stabilising: some input changes no cost, or the "
-            "cheapest loop has a pole on the unit circle. Make R positive definite.",
+            "R is singular, and no single gain is optimal and stabilising: some input changes no cost, or "
+            "the cheapest loop has a pole on the unit circle. Make R positive definite.",
             "singular",
         )
     if best is None:

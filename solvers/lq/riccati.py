@@ -128,7 +128,7 @@ def solve_from(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats,
 def polish(
     P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats
 ) -> tuple[Floats, Floats, Floats, float, float]:
-    """Newton steps on P = step(P) while they help. Returns P, K, L, and the entrywise and overall residuals."""
+    """Newton steps on P = step(P) while they help. Returns P, K, L, and residuals: entrywise, overall."""
     earlier, K, L = step(P, A, B, Q, R, N)
     residual = relative_residual(P, earlier, EPS)
     for _ in range(8):

@@ -79,8 +79,8 @@ def robust_lqr(
 ) -> RobustRegulator:
     """The gain with the least certified bound on the average of x'Qx + u'Ru, where x' = A'x + B'u + w.
 
-    The bound holds whenever |A' - A| <= eps_a and |B' - B| <= eps_b in the spectral norm, and w has covariance
-    W, by default I. A is (n, n) and B is (n, m). `Certificate` states the inequality that proves it.
+    The bound holds whenever |A' - A| <= eps_a and |B' - B| <= eps_b in the spectral norm, and w has
+    covariance W, by default I. A is (n, n) and B is (n, m). `Certificate` states the proof.
     `method` is "sdp", "riccati", or "auto" for the Riccati route with the SDP to decide if that fails.
     Raises Infeasible unless a certificate passes the rigorous check.
     """
@@ -136,7 +136,7 @@ def _hopeless(problem: Uncertain) -> bool:
     """Whether a cheap necessary condition fails.
 
     One of L + eps_a I and L - eps_a I has spectral radius at least eps_a. And let v A = z v with |v| = 1 and
-    |z| + eps_a >= 1: if |v B| <= eps_b, the set holds a system in which that mode is unstable and out of reach.
+    |z| + eps_a >= 1: if |v B| <= eps_b, that mode is unstable and out of reach in some system of the set.
     """
     if not (problem.eps_a < 1 and problem.eps_b < math.inf):
         return True
@@ -184,7 +184,7 @@ def _largest_radii(problem: Uncertain) -> tuple[float, float] | None:
     size = max(problem.eps_a, problem.eps_b)
     eps_a, eps_b = (problem.eps_a / size, problem.eps_b / size) if size else (1.0, 1.0)
     problem = replace(problem, eps_a=eps_a, eps_b=eps_b)
-    idle = matrices.spectral_radius(problem.A) < 1 if problem.gain is None else not problem.gain.any()
+    idle = matrices.spectral_radius(problem.A) < 1 - 1e-12 if problem.gain is None else not problem.gain.any()
     if idle and not eps_a:
         return 0.0, math.inf  # with no input, B doesn't matter
     factor, _ = robust_riccati.widest(scale(problem).problem, math.inf, 1e-5)
@@ -202,9 +202,8 @@ def _infeasible(problem: Uncertain) -> Infeasible:
     subject = "No gain could" if problem.gain is None else "This gain couldn't"
     opening = f"{subject} be certified for eps_a = {problem.eps_a:g} and eps_b = {problem.eps_b:g}."
     if radii is None:
-        advice = "Even at radius zero the cost is too large or too ill-conditioned for floating point."
-    elif radii >= (problem.eps_a, problem.eps_b):
-        advice = f"The solver failed, though method='riccati' certifies eps_a = {radii[0]:g} and eps_b = {radii[1]:g}."
-    else:
-        advice = f"The largest radii in that proportion that can be are eps_a = {radii[0]:g} and eps_b = {radii[1]:g}."
-    return Infeasible(f"{opening} {advice}", radii)
+        return Infeasible(f"{opening} Even at radius zero the cost is beyond floating point.")
+    if radii >= (problem.eps_a, problem.eps_b):
+        opening += " The solver failed, which need not mean that there is no certificate."
+    advice = "The largest radii in that proportion that can be certified are eps_a = {:g} and eps_b = {:g}."
+    return Infeasible(f"{opening} {advice.format(*radii)}", radii)

@@ -1,7 +1,7 @@
 """Robust LQR by Riccati equations.
 
-For fixed multipliers (a, b) the smallest P that satisfies the certificate's inequality is the value of a game:
-the controller pays x'Q~x + u'R~u, and an adversary adds w to the next state and pays |w|^2 / (a + b).
+For fixed multipliers (a, b), the smallest P that satisfies the certificate's inequality is the value of a
+game: u costs x'Q~x + u'R~u, and an adversary adds w to the next state at the price |w|^2 / (a + b).
 The bound tr(P W) is convex in (a, b), because the SDP is, so cutting planes in two dimensions minimise it.
 """
 
@@ -99,7 +99,7 @@ class _Reach:
 
 
 def widest(problem: Uncertain, enough: float, tolerance: float) -> tuple[float, float]:
-    """The largest factor on the radii that admits a certificate, or the first found of `enough`; and its log(a / b).
+    """The largest feasible factor on the radii, or the first that is `enough`; and its log(a / b).
 
     As a + b shrinks the weights stop mattering, so they are left out. The factor is unimodal in a / b: this
     is a golden-section search that bisects each factor only until it can be compared with its rival.
@@ -139,7 +139,7 @@ def _first_game(scaled: Scaled, tolerance: float) -> Game | None:
     state = problem.eps_a * math.sqrt(covariance.trace())
     inputs = problem.eps_b * math.sqrt(abs(dense.inner(K @ covariance, K)))
     log_odds = math.log(max(state, 1e-6 * inputs, 1e-99) / max(inputs, 1e-6 * state, 1e-99))
-    total = min(max((state + inputs) / push, 1e-30), 0.5 / np.abs(P).sum(axis=1).max())
+    total = min(max((state + inputs) / push, 1e-30), 0.5 / float(np.abs(P).sum(axis=1).max()))
     for shrink in (1.0, 0.25):
         if game := play(problem, *_split(problem, shrink * total, log_odds), P):
             return game
@@ -185,7 +185,7 @@ class _Search:
             self.best, self.bound = game, bound
             # The multipliers at which push and pull would balance, if the saddle point stayed as it is.
             pushed = max(dense.inner(push, problem.W), 1e-300)
-            ratios = [math.sqrt(max(dense.inner(pull, problem.W) / pushed, 1e-4)) for pull in pulls]
+            ratios = [math.sqrt(min(max(dense.inner(pull, problem.W) / pushed, 1e-4), 1e4)) for pull in pulls]
             self.guess = (a * ratios[0], b * ratios[1])
         self.region.cut((a, b), slope, self.bound - bound)
         values, vectors = np.linalg.eigh(P)

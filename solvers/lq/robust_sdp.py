@@ -7,8 +7,8 @@ With X = P^-1 and Z = K X, the certificate's inequality is a Schur complement of
     [ 0                C            diag(d_i I) ]
 
 whose rows (C_i, d_i) are (eps_a X, a), (eps_b Z, b), (Q^1/2 X, 1) and (R^1/2 Z, 1). The value form minimises
-tr(W X^-1) over it. The covariance form has X - (1 + a + b) I in the corner and only the first two rows. The two
-are feasible together, and the second is the better conditioned, so it decides that and supplies the scale.
+tr(W X^-1) over it. The covariance form has X - (1 + a + b) I in the corner and only the first two rows. The
+two are feasible together, and the second is better conditioned, so it decides that and supplies the scale.
 """
 
 import math
@@ -32,11 +32,12 @@ def fits(problem: Uncertain) -> bool:
 
 
 class _Program:
-    """The variables that both forms share, in coordinates x = T z where X is expected to be near I."""
+    """The variables that both forms share, in units where those of `estimate` would be near 1."""
 
-    def __init__(self, problem: Uncertain, T: Floats) -> None:
+    def __init__(self, problem: Uncertain, estimate: Candidate) -> None:
         import cvxpy as cp
 
+        T = _root(estimate.P, -0.5)
         n, m = problem.B.shape
         self.cp, self.inverse = cp, np.linalg.inv(T)
         self.X = cp.Variable((n, n), symmetric=True)
@@ -45,13 +46,11 @@ class _Program:
         self.loop = self.inverse @ (problem.A @ self.state - problem.B @ self.Z)
         self.rows: list[tuple[Any, Any]] = []
         self.multipliers = []
-        size = 1 / np.linalg.norm(self.inverse, 2)
-        for eps, C in ((problem.eps_a, self.state), (problem.eps_b, self.Z)):
+        for eps, C, unit in ((problem.eps_a, self.state, estimate.a), (problem.eps_b, self.Z, estimate.b)):
             weight = cp.Variable(nonneg=True) if eps else cp.Constant(0.0)
-            share = min(eps, 1.0)  # a multiplier is about in proportion to a small radius
-            self.multipliers.append(share * size**2 * weight)
+            self.multipliers.append(unit * weight)
             if eps:
-                self.rows.append((eps / math.sqrt(share) / size * C, weight))
+                self.rows.append((eps / math.sqrt(unit) * C, weight))
 
     def solve(
         self, cost: Any, epigraph: Any, noise: Floats, rows: list[tuple[Any, Any]], margin: float
@@ -68,20 +67,26 @@ class _Program:
         program = cp.Problem(cp.Minimize(cost), [cp.bmat(grid) >> 0, cp.bmat(epigraph) >> 0])
         with warnings.catch_warnings(action="ignore"):  # of inaccuracy, which the rigorous check judges
             try:
-                program.solve(solver=cp.CLARABEL)
+                program.solve(solver=cp.CLARABEL, accept_unknown=True)
             except cp.SolverError:
                 return math.nan
         return math.nan if self.X.value is None else float(program.value)
 
 
+def _guess(problem: Uncertain, P: Floats, K: Floats) -> Candidate:
+    """Multipliers of a likely size: below 1 / |P|, and in proportion to a small radius."""
+    unit = 1 / float(np.linalg.norm(P, 2))
+    return Candidate(K, P, unit * min(problem.eps_a, 1.0), unit * min(problem.eps_b, 1.0))
+
+
 def _covariance_form(problem: Uncertain) -> float:
     """The least tr(Q X) + tr(R Z X^-1 Z') per state, under unit noise; NaN if that is infeasible."""
     n, m = problem.B.shape
-    program = _Program(problem, np.eye(n))
+    program = _Program(problem, _guess(problem, np.eye(n), np.zeros((m, n))))
     cp, X, Z = program.cp, program.X, program.Z
-    Y = cp.Variable((m, m), symmetric=True)
-    cost = (cp.trace(problem.Q @ X) + cp.trace(problem.R @ Y)) / n
-    return program.solve(cost, [[Y, Z], [Z.T, X]], np.eye(n), [], 0.0)
+    Y, unit = cp.Variable((m, m), symmetric=True), problem.Q.trace() + problem.R.trace()
+    cost = cp.trace(problem.Q / unit @ X) + cp.trace(problem.R / unit @ Y)
+    return program.solve(cost, [[Y, Z], [Z.T, X]], np.eye(n), [], 0.0) * unit / n
 
 
 def _root(M: Floats, power: float) -> Floats:
@@ -90,10 +95,10 @@ def _root(M: Floats, power: float) -> Floats:
     return (vectors * np.maximum(values, 1e-14 * values[-1]) ** power) @ vectors.T
 
 
-def _value_form(problem: Uncertain, estimate: Floats, margin: float) -> Candidate | None:
-    """The minimiser of tr(W P), posed in the coordinates where `estimate` of P is the identity."""
-    n = len(estimate)
-    program = _Program(problem, _root(estimate, -0.5))
+def _value_form(problem: Uncertain, estimate: Candidate, margin: float) -> Candidate | None:
+    """The minimiser of tr(W P), posed in the units of `estimate`; None if the solver finds no point."""
+    n = len(problem.A)
+    program = _Program(problem, estimate)
     cp, X, Z, inverse = program.cp, program.X, program.Z, program.inverse
     Y, W = cp.Variable((n, n), symmetric=True), inverse @ problem.W @ inverse.T
     rows = [(_root(problem.Q, 0.5) @ program.state, 1.0), (_root(problem.R, 0.5) @ Z, 1.0)]
@@ -109,11 +114,22 @@ def _value_form(problem: Uncertain, estimate: Floats, margin: float) -> Candidat
 
 def candidates(scaled: Scaled) -> Iterator[Candidate]:
     """The SDP's solution, with ever more room for the solver's errors. Nothing if it is infeasible."""
-    size = _covariance_form(scaled.problem)
-    if math.isnan(size):
+    problem = scaled.problem
+    size = _covariance_form(problem)
+    if not math.isfinite(size):
         return
-    estimate = scaled.P + max(size - 1, 1e-3) * np.eye(len(scaled.P))
-    for margin in (1e-8, 1e-7, 1e-6, 1e-5, 1e-4):
-        if found := _value_form(scaled.problem, estimate, margin):
+    estimate = _guess(problem, scaled.P + max(size - 1, 1e-3) * np.eye(len(scaled.P)), scaled.K)
+    rough = []
+    for attempt, margin in enumerate((1e-8, 1e-8, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4)):
+        found = _value_form(problem, estimate, margin)
+        if found is None:
+            estimate = _guess(problem, 10 * estimate.P, estimate.gain)
+            continue
+        ratios = [*np.linalg.eigvals(np.linalg.solve(estimate.P, found.P)).real]
+        ratios += [new / old for new, old in zip(found[2:], estimate[2:], strict=True) if old]
+        if attempt >= 2 or 1 / 20 < min(ratios) <= max(ratios) < 20:
             yield found
-            estimate = found.P
+        else:  # the units were far off, and the solver's accuracy with them
+            rough.append(found)
+        estimate = found._replace(a=max(found.a, estimate.a / 1e3), b=max(found.b, estimate.b / 1e3))
+    yield from rough

@@ -1,5 +1,6 @@
 """A regulator problem whose A and B are known only to within two radii, as the robust solvers see it."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -8,8 +9,10 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import matrices, regulator, riccati
+from bellproof.solvers.lq.modes import NoStabilisingSolution
 
-FLOOR = 1e-12
+FLOORS = (1e-12, 1e-9, 1e-6)
+"""What is added to the weights, relative to their diagonals: the least that leaves them solvable."""
 
 
 class Candidate(NamedTuple):
@@ -60,10 +63,10 @@ class Scaled:
             return Candidate(found.gain / self.input_unit, found.P * unit, found.a / unit, found.b / unit)
 
 
-def _lifted(M: Floats) -> Floats:
-    """M with just enough added to its diagonal to be definite. Its scale is about 1, or it is zero."""
+def _lifted(M: Floats, share: float) -> Floats:
+    """M with `share` of its diagonal added, or more if it takes more to be definite."""
     diagonal = M.diagonal()
-    share, lift = FLOOR, np.diag(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
+    lift = np.diag(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
     while not matrices.is_positive(M + share / 2 * lift, 0.0) and share < 1e30:
         share *= 10
     return M + share * lift
@@ -71,6 +74,13 @@ def _lifted(M: Floats) -> Floats:
 
 def scale(given: Uncertain) -> Scaled:
     """Change units, and solve the nominal problem. Raises NoStabilisingSolution if that has none."""
+    for floor in FLOORS[:-1]:
+        with contextlib.suppress(NoStabilisingSolution):
+            return _scale(given, floor)
+    return _scale(given, FLOORS[-1])
+
+
+def _scale(given: Uncertain, floor: float) -> Scaled:
     input_unit = math.ldexp(0.5, math.frexp(np.abs(given.B).max() or 1.0)[1])  # a power of two: exact
     A, B = given.A, given.B / input_unit
     with np.errstate(over="ignore"):
@@ -78,7 +88,7 @@ def scale(given: Uncertain) -> Scaled:
     unit = float(max(given.Q.max(), R.max())) or 1.0
     if not 1e-280 < unit < 1e280:
         raise ValueError("Q, or R / B^2, lies beyond 1e-280 to 1e280. Change the units.")
-    Q, R, N = _lifted(given.Q / unit), _lifted(R / unit), np.zeros(B.shape)
+    Q, R, N = _lifted(given.Q / unit, floor), _lifted(R / unit, floor), np.zeros(B.shape)
     if given.gain is None:
         gain, nominal = None, regulator.stationary(A, B, Q, R, N)
         P, K = nominal.cost_matrix, nominal.gain

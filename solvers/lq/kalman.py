@@ -122,7 +122,7 @@ def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
     run = kalman_passes.Run(
         observations=y,
         ahead=kalman_passes.steps_alike(y) if constant else np.zeros(T, np.int64),
-        reused=np.zeros(T, np.bool_),
+        reused=np.zeros(T, np.int64),
         means=np.empty((T, n)),
         covariances=np.empty((T, n, n)),
         surprises=np.empty((T if smooth else 1, p)),

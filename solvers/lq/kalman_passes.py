@@ -38,12 +38,12 @@ from bellproof.solvers.lq.roots import (
 )
 
 BENIGN = 1e-5
+"""A step is benign if no standard deviation falls below this share of its terms, and otherwise hard."""
 SETTLED = 2.0**-47
 LOOK_AHEAD = 256
 """A root is reused for k steps only after k / LOOK_AHEAD steps in which it moved by less than SETTLED.
 
-However slow the convergence, reuse thus costs about LOOK_AHEAD * BENIGN = 1e-5
-SETTLED = 2e-12 at most.
+However slow the convergence, reuse thus costs about LOOK_AHEAD * SETTLED = 2e-12 at most.
 """
 
 
@@ -59,11 +59,11 @@ class Model(NamedTuple):
 
 
 class Run(NamedTuple):
-    """What the passes read and write, by step. `reused` marks a step that takes the last one's roots."""
+    """What the passes read and write, by step. `reused` counts the steps since a root was computed."""
 
     observations: Floats
     ahead: Ints
-    reused: Bools
+    reused: Ints
     means: Floats
     covariances: Floats
     surprises: Floats
@@ -78,7 +78,7 @@ class State(NamedTuple):
     anchor: Floats
     scratch: Floats
     sizes: Floats
-    benign: Bools
+    last_hard: Ints
     quiet: Ints
     rank: Ints
     log_scale: Floats
@@ -93,6 +93,7 @@ class Posterior(NamedTuple):
     stacked: Floats
     link: Floats
     product: Floats
+    settled: Bools
 
 
 def new_state(U: Floats, p: int) -> State:
@@ -101,14 +102,15 @@ def new_state(U: Floats, p: int) -> State:
     F, next_U, anchor, scratch = padded(4 * n, n).reshape(4, n, -1)
     sizes, (quiet, rank) = padded(4, max(n, p)), np.zeros((2, 1), np.int64)
     sizes[0] = 1.0
-    return State(U, F, next_U, anchor, scratch, sizes, np.zeros(1, np.bool_), quiet, rank, np.zeros(1))
+    return State(U, F, next_U, anchor, scratch, sizes, np.full(1, -1, np.int64), quiet, rank, np.zeros(1))
 
 
 def last_posterior(n: int) -> Posterior:
     """Nothing is observed after the last step, so there z is standard normal."""
     Z = padded(n, n)
     np.fill_diagonal(Z, 1.0)
-    return Posterior(padded(1, n), Z, padded(1, n), padded(2 * n, n), padded(n, n), padded(n, n))
+    stacked, link, product = padded(2 * n, n), padded(n, n), padded(n, n)
+    return Posterior(padded(1, n), Z, padded(1, n), stacked, link, product, np.zeros(1, np.bool_))
 
 
 @kernel
@@ -152,7 +154,7 @@ def _has_settled(U: Floats, ahead: int, state: State) -> bool:
 
 @inlined
 def _is_benign(P: Floats, state: State, update: Update, predict: Predict) -> bool:
-    """Whether the step just taken from U left every standard deviation far above the rounding of its terms."""
+    """Whether the step just taken from U left every deviation far above the rounding of its terms."""
     sizes, n, rank, benign = state.sizes, len(P), 0, True
     for j in range(0, state.U.shape[1], WIDTH):
         store(sizes, 1, j, size_of(sizes[0], state.U, j))
@@ -168,19 +170,6 @@ def _is_benign(P: Floats, state: State, update: Update, predict: Predict) -> boo
             benign &= update.array[rank, i] >= BENIGN * sizes[3, i]
             rank += 1
     return benign
-
-
-@inlined
-def _step_roots(y: Floats, P: Floats, state: State, update: Update, predict: Predict, noise: float) -> None:
-    """Update U, giving P, and predict. After a benign step, try the next one without clearing any noise."""
-    while True:
-        level = 0.0 if state.benign[0] else noise
-        state.log_scale[0] = update_root(state.U, y, state.F, update, level)[1]
-        square(state.F, P, state.scratch)
-        predict_root(state.F, state.next_U, predict, level)
-        state.benign[0] = _is_benign(P, state, update, predict)
-        if level or state.benign[0]:
-            return
 
 
 @in_place
@@ -204,9 +193,19 @@ def forward(
         y, mean, P = run.observations[t], run.means[t], run.covariances[t]
         if run.reused[t]:
             copy(run.covariances[t - 1], P)
+            state.last_hard[0] += state.last_hard[0] == t - 1
         else:
             _set_step(model, t, update, predict, t == 0)
-            _step_roots(y, P, state, update, predict, model.noise)
+            # Clearing noise takes time. After a benign step, try without; repeat if this one is hard.
+            for noise in (0.0 if state.last_hard[0] < t - 1 else model.noise, model.noise):
+                state.log_scale[0] = update_root(state.U, y, state.F, update, noise)[1]
+                square(state.F, P, state.scratch)
+                predict_root(state.F, state.next_U, predict, noise)
+                if _is_benign(P, state, update, predict):
+                    break
+                state.last_hard[0] = t
+                if noise:
+                    break
             for i in range(len(P)):
                 if not P[i, i] + state.log_scale[0] < math.inf:
                     mean[i] = math.nan
@@ -220,7 +219,7 @@ def forward(
         if t + 1 < len(run.means):
             predict_mean(mean, model.drive[_at(model.drive, t)], run.means[t + 1], state.scratch[:1], predict)
             if run.reused[t]:
-                run.reused[t + 1], state.quiet[0] = run.ahead[t] > 0, 0
+                run.reused[t + 1], state.quiet[0] = run.reused[t] + 1 if run.ahead[t] else 0, 0
             else:
                 place(state.next_U, state.U, 0, 0)
                 run.reused[t + 1] = _has_settled(state.U, run.ahead[t], state)
@@ -242,15 +241,16 @@ def backward(
     n, last, width = len(z.Z), len(run.means) - 1, z.Z.shape[1]
     record = update.array.shape[1] - width
     for t in range(stop - 1, start - 1, -1):
-        P = run.covariances[t]
+        P, noise = run.covariances[t], model.noise if t <= state.last_hard[0] else 0.0
         if t >= last - 1 or not run.reused[t + 1]:
             _set_step(model, t, update, predict, t == last)
             copy(P, state.U[:, :n])
-            state.rank[0] = update_root(state.U, run.observations[t], state.F, update, model.noise)[0]
+            state.rank[0] = update_root(state.U, run.observations[t], state.F, update, noise)[0]
             if t < last:
-                predict_root(state.F, state.U, predict, model.noise)
+                predict_root(state.F, state.U, predict, noise)
             else:
                 clear(predict.array, n, width)
+            z.settled[0], state.quiet[0] = False, 0
         rank, shift = state.rank[0], z.product[:1]
 
         clear(z.filtered_mean, 0, 0)
@@ -263,11 +263,15 @@ def backward(
         for i in range(n):
             run.means[t, i] += shift[0, i]
 
+        if z.settled[0]:
+            copy(run.covariances[t + 1], P)
+            continue
         take(predict.array, 0, width, z.stacked)
         take(predict.array, 0, width, z.link)
-        multiply(z.Z, z.link, z.stacked, model.noise)
-        triangularise(z.stacked, n, 2 * n, predict.pivots, predict.scratch, model.noise)
-        multiply(z.stacked[:n], state.F, z.product, model.noise)
+        multiply(z.Z, z.link, z.stacked, noise)
+        triangularise(z.stacked, n, 2 * n, predict.pivots, predict.scratch, noise)
+        multiply(z.stacked[:n], state.F, z.product, noise)
         square(z.product, P, state.scratch)
         take(update.array, rank, record, z.link)
-        multiply(z.stacked[:n], z.link, z.Z, model.noise)
+        multiply(z.stacked[:n], z.link, z.Z, noise)
+        z.settled[0] = _has_settled(z.stacked[:n], run.reused[t], state)

@@ -72,7 +72,7 @@ def predict_room(n: int, *, record: bool = False) -> Predict:
     return Predict(padded(n, n), padded(n, n), array, np.zeros(n, np.bool_), np.zeros(2 * n))
 
 
-@inlined
+@in_place
 def set_matrices(M: Floats, root: Floats, transposed: Floats, padded_root: Floats) -> None:
     """Make (C, V^1/2) or (A, W^1/2) current."""
     transpose(M, transposed)
@@ -107,7 +107,7 @@ def update_root(U: Floats, y: Floats, F: Floats, room: Update, noise: float) -> 
             for k in range(p):
                 room.present[k, i] = 0.0
     if not complete:
-        triangularise(room.present, p, 0, room.informative, room.scratch, noise)
+        triangularise(room.present, p, np.intp(0), room.informative, room.scratch, noise)
     place(room.present, M, n, 0)
     triangularise(M, p, n, room.informative, room.scratch, noise)
     rank, log_scale = 0, 0.0
@@ -129,7 +129,7 @@ def accumulate(x: Floats, M: Floats, row: int, column: int, out: Floats) -> None
         store(out, 0, j, total)
 
 
-@inlined
+@in_place
 def update_mean(mean: Floats, y: Floats, surprise: Floats, room: Update) -> float:
     """mean += G'e, where E'e = y - C mean; e goes to `surprise`. Returns e'e, or -1 if y is impossible."""
     M, joint, states = room.array, room.joint, room.V_root.shape[1]
@@ -180,7 +180,7 @@ def predict_root(F: Floats, U: Floats, room: Predict, noise: float) -> None:
     take(M, 0, 0, U)
 
 
-@inlined
+@in_place
 def predict_mean(mean: Floats, drive: Floats, predicted: Floats, row: Floats, room: Predict) -> None:
     """predicted = A mean + drive. `row` is scratch."""
     clear(row, 0, 0)

@@ -18,9 +18,11 @@ from bellproof.solvers.lq.lanes import WIDTH, add, add_size, clean, load, store,
 TINY = 1e-162
 """The square of anything smaller is zero."""
 
-in_place = kernel(_nrt=False, fastmath={"contract"})
+_OPTIONS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+in_place = kernel(**_OPTIONS)
 """Compiles a function that allocates nothing, so that its array views cost no reference counting."""
-inlined = kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+inlined = kernel(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)
+"""The same, for a helper that only compiled code may call."""
 
 
 @inlined
@@ -103,7 +105,7 @@ def square(U: Floats, P: Floats, scratch: Floats) -> None:
             P[i, j] = P[j, i] = scratch[i, j]
 
 
-@in_place
+@inlined
 def _rescale(x: Floats, factor: float) -> float:
     """Multiply x by the factor. Returns x'x."""
     total = 0.0
@@ -139,7 +141,7 @@ def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: F
         length, sign = math.sqrt(total), math.copysign(1.0, x[best])
         inverse, weight = 1 / length, -1 / (length + abs(x[best]))
         for j in range((c + 1) // WIDTH * WIDTH, M.shape[1], WIDTH):
-            along = add(zeros(), _combine(x, 0, rows, j, noise), inverse)
+            along = add(zeros(), _combine(x, np.intp(0), rows, j, noise), inverse)
             step = add(zeros(), add(along, load(rows, best, j), sign), weight)
             for k in range(np.uintp(len(rows))):
                 block = load(rows, k, j)
@@ -209,7 +211,7 @@ def factor(stack: Floats, U: Floats, noise: float) -> tuple[Floats, Bools]:
     return roots, faithful
 
 
-@in_place
+@inlined
 def is_close(U: Floats, anchor: Floats, scratch: Floats, tolerance: float) -> bool:
     """Whether each row of U is within `tolerance` of the anchor's, relative to itself, in any units."""
     for j in range(len(U)):

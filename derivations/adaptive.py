@@ -35,7 +35,7 @@ least_squares_gradient = Claim(
 
 least_squares_optimal = Claim(
     "least-squares-optimal",
-    "No model fits the data better",
+    "No model fits the data better than least squares",
     square(Y - Theta * Z),
     equals(square(Y - estimate * Z) + square((Theta - estimate) * Z), "the residual is orthogonal to Z"),
     at_least(square(Y - estimate * Z), "a square isn't negative"),
@@ -107,7 +107,7 @@ robust_certificate = Claim(
 
 robust_cost_bound = Claim(
     "robust-cost-bound",
-    "So x'Px pays for each step of every system in the set, and noise adds tr(P W) a step",
+    "Under a certificate, the fall in x'Px pays for each step of every system in the set",
     decrease,
     equals(certificate + allowance - square(w) / (a + b), "robust-certificate"),
     at_least(certificate, "robust-disturbance"),
@@ -146,7 +146,7 @@ robust_exponent = Claim(
 
 robust_rate = Claim(
     "robust-rate",
-    "Exploration variance T^(-1/3) attains it",
+    "Exploration variance T^(-1/3) gives a robust gain regret T^(2/3)",
     T ** (1 - e) + T * error,
     equals(2 * T ** (2 * third), "both terms have that exponent"),
     given=[Eq(e, third)],
@@ -154,14 +154,14 @@ robust_rate = Claim(
 
 certainty_equivalence_exponent = Claim(
     "certainty-equivalence-exponent",
-    "With certainty equivalence, none beats 1/2",
+    "With certainty equivalence, no exploration rate beats the exponent 1/2",
     Max(1 - e, e),
     at_least(half, "a maximum is at least an average"),
 )
 
 certainty_equivalence_rate = Claim(
     "certainty-equivalence-rate",
-    "Exploration variance T^(-1/2) attains it",
+    "Exploration variance T^(-1/2) gives certainty equivalence regret T^(1/2)",
     T ** (1 - e) + T * error**2,
     equals(2 * sqrt(T), "both terms have that exponent"),
     given=[Eq(e, half)],
@@ -169,7 +169,7 @@ certainty_equivalence_rate = Claim(
 
 certainty_equivalence_error = Claim(
     "certainty-equivalence-error",
-    "Its parameter error falls as T^(-1/4)",
+    "Certainty equivalence's parameter error falls as T^(-1/4)",
     error,
     equals(T ** Rational(-1, 4), "the square root of the exploration's total variance"),
     given=[Eq(e, half)],

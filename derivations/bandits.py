@@ -65,7 +65,7 @@ softmax_shift = Claim(
     notation=notation,
     near_misses=[
         NearMiss(
-            "So does dividing them by a constant",
+            "Dividing the preferences by a constant changes nothing",
             exp(theta[k] / 2) / Sum(exp(theta[j] / 2), (j, *arms)),
             equals(p(k)),
         )
@@ -88,7 +88,7 @@ softmax_log_gradient = Claim(
 
 softmax_jacobian = Claim(
     "softmax-jacobian",
-    "The gradient of the probability itself",
+    "The gradient of a softmax's probability",
     d(p(k)),
     equals(p(k) * score, "the log-derivative trick"),
     equals(p(k) * (KroneckerDelta(k, l) - p(l)), "softmax-log-gradient"),
@@ -177,7 +177,7 @@ gradient_bandit_update = Claim(
 
 preferences_conserved = Claim(
     "preferences-conserved",
-    "The update keeps the sum of the preferences",
+    "The gradient bandit keeps the sum of the preferences",
     Sum(gradient_bandit_update.rhs, (l, *arms)),
     equals(Sum(theta[l], (l, *arms)), "the delta and the probabilities each sum to 1"),
     where={k: arms},
@@ -188,7 +188,7 @@ x, D = IndexedBase("x"), IndexedBase("D")  # arm k pays x[r] with probability D[
 
 gradient_bandit_unbiased = Claim(
     "gradient-bandit-unbiased",
-    "The update's mean, over the arm and its reward, is the gradient",
+    "The gradient bandit's mean step, over the arm and its reward, is the gradient",
     over_arms(p(k) * Sum(D[k, r] * (x[r] - nu) * (KroneckerDelta(k, l) - p(l)), (r, 1, M))),
     equals(over_arms((mu[k] - nu) * p(k) * score), "average over the reward"),
     equals(d(Gamma), "baseline-invariance"),

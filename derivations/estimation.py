@@ -68,7 +68,7 @@ step_sizes_unrolled = Claim(
 
 step_weights_normalised = Claim(
     "step-weights-normalised",
-    "Those weights sum to 1",
+    "The weights of the first estimate and the samples sum to 1",
     start_weight + Sum(sample_weight, (i, 1, n)),
     equals(1, "induction on n"),
 )
@@ -140,7 +140,7 @@ power, delay = symbols("omega tau", positive=True)
 
 polynomial_steps = Claim(
     "polynomial-steps",
-    "So do the solvers' schedules, for a power in (1/2, 1]",
+    "A schedule with a power in (1/2, 1] meets the Robbins-Monro conditions",
     RobbinsMonro(a / (1 + (n - 1) / delay) ** power, n),
     given=[a > 0, power > Rational(1, 2), power <= 1],
 )
@@ -198,7 +198,7 @@ same_distribution = Eq(q[i, j], p[j])
 
 batch_gradient_unbiased = Claim(
     "batch-gradient-unbiased",
-    "So is the average gradient of a batch",
+    "A batch's average gradient is unbiased",
     Sum(q[i, j] * Derivative(f(w, j), w), (j, 1, M), (i, 1, n)) / n,
     equals(mean(Derivative(f(w, j), w)), "the n samples have one distribution"),
     equals(Derivative(mean(f(w, j)), w), "stochastic-gradient-unbiased"),

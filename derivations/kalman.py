@@ -108,7 +108,7 @@ kalman_gain_optimal = Claim(
 
 kalman_orthogonality = Claim(
     "kalman-orthogonality",
-    "Its error is uncorrelated with the innovation",
+    "The Kalman error is uncorrelated with the innovation",
     Expectation((x - m - gain * innovation) * innovation.T, state, sensor),
     equals(P * C.T - gain * S, "kalman-innovation"),
     equals(ZeroMatrix(n, p), "the gain's definition"),
@@ -209,7 +209,7 @@ belief_cost = Claim(
 
 separation = Claim(
     "separation",
-    "The best input is the LQR gain on the estimate; uncertainty adds traces that no input changes",
+    "The LQR gain acts on the estimate, and uncertainty adds traces that no input changes",
     Expectation(
         form(x, Q) + form(u, R) + form(A * m + B * u + G * e, X), state, Noise(e, ZeroMatrix(p, 1), E)
     ),

@@ -47,7 +47,7 @@ td_update = Claim(
 
 sarsa_update = Claim(
     "sarsa-update",
-    "SARSA does so for the visited pair, with the action chosen next",
+    "SARSA's target takes the action chosen next",
     (1 - alpha * pair) * Q[s, a] + alpha * pair * target(Q[y, v]),
     equals(Q[s, a] + pair * alpha * (target(Q[y, v]) - Q[x, u]), "the step size times the TD error"),
     where={**step, v: actions},
@@ -55,7 +55,7 @@ sarsa_update = Claim(
 
 q_learning_update = Claim(
     "q-learning-update",
-    "Q-learning does so with the best next action",
+    "Q-learning's target takes the best next action",
     (1 - alpha * pair) * Q[s, a] + alpha * pair * target(least),
     equals(Q[s, a] + pair * alpha * (target(least) - Q[x, u]), "the step size times the TD error"),
     where=step,
@@ -63,7 +63,7 @@ q_learning_update = Claim(
 
 q_learning_rewards = Claim(
     "q-learning-update-rewards",
-    "With rewards, it is the same update on the negated table",
+    "Q-learning with rewards is the same update on the negated table",
     -(-Q[s, a] + pair * alpha * (-c + beta * (1 - d) * Minimum(-Q[y, v], (v, *actions)) + Q[x, u])),
     equals(Q[s, a] + pair * alpha * (target(most) - Q[x, u]), "a minimum of negatives is minus the maximum"),
     where=step,

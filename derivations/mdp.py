@@ -221,7 +221,7 @@ bellman_contraction = Claim(
 
 policy_contraction = Claim(
     "policy-contraction",
-    "So does a policy's operator",
+    "A policy's operator shrinks the largest difference by the discount",
     Abs(policy(backup(V[y])) - policy(backup(W[y]))),
     at_most(beta * distance, "an average is at most the largest term"),
     where=everywhere,
@@ -243,7 +243,7 @@ value_iteration_rate = Claim(
 
 
 def error_bound(id: str, title: str, excess: Callable[[Expr], Expr], residual: Expr) -> Claim:
-    """The largest excess of one side over the other is at most h / (1 - beta), if the residual is within h."""
+    """A residual of at most h in every state bounds the largest excess by h / (1 - beta)."""
     worst = Maximum(excess(z), (z, *states))
     return Claim(
         id,

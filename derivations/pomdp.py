@@ -72,7 +72,7 @@ belief_normalised = Claim(
 
 observations_normalised = Claim(
     "observations-normalised",
-    "So do the chances of the observations",
+    "The chances of the observations sum to 1",
     Sum(evidence, (z, *observations)),
     equals(Sum(predicted(s), (s, *states)), "some observation is seen"),
     equals(1, "some state is reached"),

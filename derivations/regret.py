@@ -42,7 +42,7 @@ regret_not_negative = Claim(
     at_least(0, "no gap or probability is negative"),
     where={s: steps, k: arms},
     given=[one_arm_a_step, p[s, k] >= 0, mu[k] <= best],
-    near_misses=[NearMiss("So is the slides' regret", expected_gain - t * best, at_least(0))],
+    near_misses=[NearMiss("The slides' regret is never negative", expected_gain - t * best, at_least(0))],
 )
 
 # Optimism: b is added to the rewards of an arm's N plays.
@@ -160,13 +160,13 @@ m_k, m_best, mu_k, c_k, c_best = symbols("m_k m^* mu_k c_k c^*", real=True)  # e
 
 ucb1_wrong_arm = Claim(
     "ucb1-wrong-arm",
-    "While both estimates are within their radii, a played arm's gap is at most twice its radius",
+    "With good estimates, UCB1 plays only arms whose gap is within twice their radius",
     best - mu_k,
     at_most(m_best + c_best - mu_k, "the best arm isn't underestimated"),
     at_most(m_k + c_k - mu_k, "arm k has the higher index"),
     at_most(2 * c_k, "arm k isn't overestimated"),
     given=[best <= m_best + c_best, m_best + c_best <= m_k + c_k, m_k <= mu_k + c_k],
-    near_misses=[NearMiss("It is at most the radius", at_most(c_k))],
+    near_misses=[NearMiss("The gap is at most the radius", at_most(c_k))],
 )
 
 enough = 8 * log(t) / gap**2 <= N
@@ -177,12 +177,12 @@ ucb1_enough_plays = Claim(
     2 * radius,
     at_most(gap, "square both sides"),
     given=[enough],
-    near_misses=[NearMiss("Half as many will do", without=enough, given=[4 * log(t) / gap**2 <= N])],
+    near_misses=[NearMiss("Half as many plays will do", without=enough, given=[4 * log(t) / gap**2 <= N])],
 )
 
 ucb1_union_bound = Claim(
     "ucb1-union-bound",
-    "The chances of a miss, over all steps and both arms' counts, have a bounded sum",
+    "UCB1's chances of a bad estimate, over all steps and counts, have a bounded sum",
     Sum(2 / s**4, (i, 1, s), (j, 1, s), (s, 1, n)),
     equals(Sum(2 / s**2, (s, 1, n)), "there are s^2 pairs of counts"),
     at_most(4 - 2 / n, "induction on n; the limit is pi^2 / 3"),

@@ -52,7 +52,7 @@ discounted_returns = Claim(
 
 gae = Claim(
     "gae",
-    "So can generalised advantage estimates",
+    "Generalised advantage estimates can be computed backwards",
     advantage(t),
     equals(one_step(t) - V[t] + carry(t) * advantage(t + 1), "take out the first term and first factor"),
     where={t: (1, T)},

@@ -7,7 +7,7 @@ from typing import Any
 from sympy import Basic, Eq
 
 from bellproof.derivations.claims.outcome import Outcome
-from bellproof.derivations.claims.statement import Cited, Claim, NearMiss, Needs
+from bellproof.derivations.claims.statement import Cited, Claim, NearMiss, Needs, WrittenStep
 from bellproof.derivations.prover.result import Result, Verdict
 from bellproof.derivations.rendering import formulas, results
 from bellproof.derivations.rendering.document import Block, Derivation, Heading, Paragraph
@@ -73,8 +73,10 @@ def _derived(claim: Claim, outcome: Outcome) -> Iterator[Block]:
     if result.verdict is Verdict.PROVED:
         yield Paragraph("Proved.", [result.reason] if result.reason else [])
         return
-    place = f"step {number} of {len(lines) - 1} is {fault}." if number else "the statement as a whole."
-    yield Paragraph(f"{result.verdict.capitalize()}:", [place])
+    place = f"step {number} of {len(lines) - 1} is {fault}" if number else "the statement as a whole"
+    if number and isinstance(step := claim.chain.lines[number], WrittenStep):
+        place += f" ({step.place})"
+    yield Paragraph(f"{result.verdict.capitalize()}:", [place + "."])
     yield from results.evidence(result)
 
 

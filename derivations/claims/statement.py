@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from sympy import Basic, Expr, IndexedBase, MatrixSymbol, Symbol, SympifyError, sympify
@@ -20,29 +22,36 @@ Ranges = Mapping[Symbol, tuple[Any, Any]]
 _recording: ContextVar["list[Claim | Cited] | None"] = ContextVar("recording", default=None)
 
 
+@dataclass(frozen=True)
+class WrittenStep(Step):
+    """A step, with the file and line on which it was written."""
+
+    place: str = field(default="", compare=False)
+
+
 def equals(expression: Any, reason: str = "") -> Step:
     """The next line of a chain: the line before = `expression`."""
-    return Step(_expression(expression), reason, "=")
+    return _step(expression, reason, "=")
 
 
 def at_most(expression: Any, reason: str = "") -> Step:
     """The next line of a chain: the line before <= `expression`."""
-    return Step(_expression(expression), reason, "<=")
+    return _step(expression, reason, "<=")
 
 
 def at_least(expression: Any, reason: str = "") -> Step:
     """The next line of a chain: the line before >= `expression`."""
-    return Step(_expression(expression), reason, ">=")
+    return _step(expression, reason, ">=")
 
 
 def less_than(expression: Any, reason: str = "") -> Step:
     """The next line of a chain: the line before < `expression`."""
-    return Step(_expression(expression), reason, "<")
+    return _step(expression, reason, "<")
 
 
 def greater_than(expression: Any, reason: str = "") -> Step:
     """The next line of a chain: the line before > `expression`."""
-    return Step(_expression(expression), reason, ">")
+    return _step(expression, reason, ">")
 
 
 class NearMiss:
@@ -200,10 +209,21 @@ def _record(claim: Claim | Cited) -> tuple[str, int]:
     """Tell any open `recording` of the claim, and return the script and the top-level line that state it."""
     if (stated := _recording.get()) is not None:
         stated.append(claim)
+    return _caller(lambda code: code.co_name == "<module>")
+
+
+def _caller(wanted: Callable[[CodeType], bool]) -> tuple[str, int]:
     frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "<module>":
+    while frame and not wanted(frame.f_code):
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def _step(expression: Any, reason: str, relation: str) -> Step:
+    if not isinstance(reason, str):
+        raise ValueError(f'A step takes one side and a reason, as in equals(rhs, "why"); got {reason!r}.')
+    file, line = _caller(lambda code: code.co_filename != __file__)
+    return WrittenStep(_expression(expression), reason, relation, f"{Path(file).name}, line {line}")
 
 
 def _lines(lines: tuple[Any, ...]) -> tuple[Step, ...]:
@@ -216,7 +236,7 @@ def _lines(lines: tuple[Any, ...]) -> tuple[Step, ...]:
         if isinstance(first, Expr):
             raise ValueError(f"{first} has nothing to be compared with. Add a line: equals(rhs).")
         return (Step(first, "", ""),)
-    steps = tuple(line if isinstance(line, Step) else equals(line) for line in lines[1:])
+    steps = tuple(line if isinstance(line, Step) else Step(_expression(line)) for line in lines[1:])
     if {step.relation[:1] for step in steps} >= {"<", ">"}:
         raise ValueError("A chain that goes both up and down says nothing of its ends. Split it in two.")
     return Step(_expression(first), "", ""), *steps

@@ -82,10 +82,10 @@ class _Growth:
         self.conditions: dict[sp.Basic, None] = {}
 
     def holds(self, left: Any, relation: str, right: Any = 0) -> bool:
-        left, right = sp.S(left), sp.S(right)
-        if left.is_Rational and right.is_Rational and not self.given:
-            return bool(sp.Rel(left, right, relation))
-        result = prover.prove(sp.Rel(left, right, relation, evaluate=False), given=self.given)
+        statement = sp.Rel(left, right, relation, evaluate=False)
+        if statement.lhs.is_Rational and statement.rhs.is_Rational and not self.given:
+            return prover.evaluate(statement, {}) is sp.true
+        result = prover.prove(statement, given=self.given)
         if result.verdict is Verdict.PROVED:
             self.conditions.update(dict.fromkeys(result.conditions))
         return result.verdict is Verdict.PROVED

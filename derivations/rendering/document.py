@@ -15,10 +15,11 @@ PREAMBLE = r"""\documentclass{article}
 \usepackage{amsmath,amssymb,graphicx,longtable}
 \addtolength{\textwidth}{4cm}\addtolength{\hoffset}{-2cm}
 \addtolength{\textheight}{4cm}\addtolength{\voffset}{-2cm}
-\setlength{\parindent}{0pt}\setlength{\parskip}{5pt}\raggedright
+\setlength{\lineskip}{4pt}\setlength{\parindent}{0pt}\setlength{\parskip}{5pt}\raggedright
 \newsavebox{\formula}
 \newcommand{\fit}[1]{\sbox{\formula}{#1}%
   \ifdim\wd\formula>\linewidth\resizebox{\linewidth}{!}{\usebox{\formula}}\else\usebox{\formula}\fi}
+\newcommand{\reason}[1]{\penalty0\hbox{}\nobreak\qquad\fit{\small\itshape #1}}
 \begin{document}
 """
 
@@ -107,11 +108,13 @@ def to_latex(blocks: Iterable[Block]) -> str:
                 words = _inline(parts, latex_text, lambda part: rf"\fit{{${formulas.latex(part)}$}}")
                 chunks.append(rf"\textbf{{{latex_text(label)}}} {words}" if label else words)
             case Derivation(steps):
-                chunks += [rf"\fit{{$\displaystyle {line}$}}" for line in _latex_lines(steps)]
+                chunks += _latex_lines(steps)
             case Table((header, *rows)):
                 columns = "l" * (len(header) - 1) + r"p{0.45\linewidth}"
-                first, *rest = (" & ".join(map(latex_text, row)) + r" \\{}" for row in (header, *rows))
-                body = "\n".join([first.removesuffix("{}") + r" \hline", *rest]).removesuffix(r" \\{}")
+                first, *rest = (" & ".join(map(latex_text, row)) + r" \\\relax" for row in (header, *rows))
+                body = "\n".join([first.removesuffix(r"\relax") + r" \hline", *rest]).removesuffix(
+                    r" \\\relax"
+                )
                 chunks.append(f"\\begin{{longtable}}{{{columns}}}\n{body}\n\\end{{longtable}}")
     return PREAMBLE + "\n\n".join(chunks) + "\n\\end{document}"
 
@@ -180,8 +183,8 @@ def _wrapped(paragraph: str) -> list[str]:
 
 def _latex_lines(steps: Sequence[Step]) -> Iterable[str]:
     for step in steps:
-        reason = rf" \qquad \text{{\small\itshape {latex_text(step.reason)}}}" if step.reason else ""
-        yield rf"\quad {_sign(step)} {formulas.latex(step.expression)}{reason}"
+        reason = rf"\reason{{{latex_text(step.reason)}}}" if step.reason else ""
+        yield rf"\fit{{$\displaystyle\quad {_sign(step)} {formulas.latex(step.expression)}$}}{reason}"
 
 
 def _text_lines(steps: Sequence[Step]) -> Iterable[str]:

@@ -128,7 +128,8 @@ class _Text(_Shared, StrPrinter):
         return self._over(expr.word, expr.args[0], expr.args[1:])
 
     def _print_Expectation(self, expr: Any) -> str:
-        return f"E_{{{','.join(self._print(noise.args[0]) for noise in expr.args[1:])}}}[{self._print(expr.args[0])}]"
+        noises = ",".join(self._print(noise.args[0]) for noise in expr.args[1:])
+        return f"E_{{{noises}}}[{self._print(expr.args[0])}]"
 
     def _print_Derivative(self, expr: sp.Derivative) -> str:
         signs = (f"∂/∂{self._print(v)}" + ("" if n == 1 else f"^{n}") for v, n in expr.variable_count)

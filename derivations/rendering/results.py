@@ -21,7 +21,7 @@ from bellproof.derivations.rendering.document import (
 
 
 def written(subject: Any, form: str) -> str:
-    """A result, its steps or its counterexample as "text", "markdown", "latex", or one formula for a "notebook"."""
+    """A result, its steps or its counterexample, as "text", "markdown", "latex" or for a "notebook"."""
     if isinstance(subject, Result):
         blocks = result_blocks(subject)
     elif isinstance(subject, Counterexample):

@@ -1,0 +1,119 @@
+"""Text, Markdown, LaTeX and notebooks."""
+
+import shutil
+import subprocess
+
+import pytest
+from sympy import (
+    Derivative,
+    Function,
+    IndexedBase,
+    KroneckerDelta,
+    MatrixSymbol,
+    Product,
+    Rational,
+    Sum,
+    Symbol,
+    Trace,
+    exp,
+    symbols,
+)
+
+from bellproof.derivations import Maximum, prove
+from bellproof.derivations.rendering import formulas
+from bellproof.derivations.rendering.escaping import latex_text, markdown_text
+from bellproof.report import documents
+
+n = symbols("n", integer=True, positive=True)
+i, j = symbols("i j", integer=True)
+a, b = symbols("a b", real=True)
+theta, P = IndexedBase("theta"), IndexedBase("P")
+A, B = MatrixSymbol("A", n, n), MatrixSymbol("B", n, n)
+total = Sum(theta[i], (i, 1, n))
+needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+AWKWARD = r"50% of $x_1 & {y} \input{absent} #1 ^~ <b> [a](b) | é θ 中"
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    [
+        (1 - theta[i + 1], "1 - θ[i+1]"),
+        (total**2 / n, "Σ_{i=1..n}(θ[i])^2/n"),
+        (a / (b * total), "a/(b·Σ_{i=1..n}(θ[i]))"),
+        (-Rational(2, 3) * a * (a - b), "-2·a·(a - b)/3"),
+        (Sum(P[i, j], (j, 1, i), (i, 1, n)), "Σ_{i=1..n} Σ_{j=1..i}(P[i,j])"),
+        (Product(1 - theta[i], (i, 1, n)), "Π_{i=1..n}(1 - θ[i])"),
+        (Derivative(exp(theta[i]), theta[j]) * a, "a·∂/∂θ[j](exp(θ[i]))"),
+        (Maximum(theta[i], (i, 1, n)) - KroneckerDelta(i, j), "max_{i=1..n}(θ[i]) - δ(i,j)"),
+        (Trace((A + B).inv() * A.T), "tr((A + B)⁻¹·Aᵀ)"),
+        (A - B * (A - B), "A - B·(A - B)"),
+        (Symbol("mu^*") * a <= Symbol("lambda"), "a·μ* ≤ λ"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_text(expression, text):
+    assert formulas.text(expression) == text
+
+
+def test_indices_are_subscripts():
+    assert formulas.latex(P[i, j + 1]) == "{P}_{i,j + 1}"
+    assert r"\partial {{\theta}_{j}}" in formulas.latex(Derivative(total, theta[j]))
+    assert formulas.latex(Symbol("θ_1")) == r"\theta_{1}"
+
+
+@pytest.mark.parametrize(
+    "kind", [Symbol, lambda s: IndexedBase(s)[i], lambda s: MatrixSymbol(s, n, n), lambda s: Function(s)(a)]
+)
+def test_a_name_is_never_latex_source(kind):
+    assert r"\input" not in formulas.latex(kind(r"\input{absent}"))
+
+
+def test_escaping():
+    assert latex_text("5% & é θ") == r"5\% \& \'{e} $\theta$"
+    assert markdown_text("a_b *c*\n<i> $1 | [x](y)") == r"a\_b \*c\* \<i\> \$1 \| \[x\](y)"
+
+
+def test_a_result_renders_in_every_form():
+    proved, refuted = prove(Sum(theta[i] + 1, (i, 1, n)), total + n), prove(total, n * theta[1])
+    assert str(proved).startswith("Proved:")
+    assert "Counterexample: at n = 2" in str(refuted)
+    assert "n = 2" in str(refuted.counterexample)
+    for shown in (proved, proved.steps, refuted):
+        assert "Σ_{" in shown.to_text()
+        for markup in (shown.to_markdown(), shown.to_latex(), shown._repr_markdown_(), shown._repr_latex_()):
+            assert r"\sum_{" in markup
+            assert "[i]" not in markup
+
+
+def compiles(source, folder):
+    (folder / "report.tex").write_text(source, "ascii")
+    run = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "report.tex"]
+    done = subprocess.run(run, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]
+
+
+@needs_tex
+def test_the_whole_course_compiles(course, tmp_path):
+    compiles(documents.report(course, "latex"), tmp_path)
+
+
+@needs_tex
+def test_awkward_text_compiles(command, write, tmp_path):
+    source = f"""
+        s = {AWKWARD!r}
+        y = Symbol(s) + IndexedBase(s + "1")[1] ** 2 + Symbol("x_1^2") ** 3 + Symbol("a^b^c") + Symbol("x'")
+        Claim("under_score", s, y, equals(y + 1, s), near_misses=[NearMiss(s, equals(2 * y))])
+    """
+    status, out, _ = command(write(source, "100%_#claims.py"), "--format", "latex")
+    assert status == 1
+    compiles(out, tmp_path)
+
+
+@needs_tex
+def test_a_result_pastes_into_a_document(tmp_path):
+    results = prove(total / a, Sum(theta[i] / a, (i, 1, n))), prove(A * B, B * A)
+    body = "\n\n".join(result.to_latex() for result in results)
+    compiles(
+        rf"\documentclass{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}{body}\end{{document}}",
+        tmp_path,
+    )

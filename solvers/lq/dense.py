@@ -67,9 +67,17 @@ def cholesky(U: Floats) -> bool:
 
 
 @kernel
-def solve(M: Floats, X: Floats) -> Floats:
-    """M^-1 X, or NaN if M is singular."""
+def inverse(M: Floats) -> Floats:
+    """M^-1, or NaN if M is singular."""
     try:
-        return np.ascontiguousarray(np.linalg.solve(M, X))
+        return np.ascontiguousarray(np.linalg.inv(M.T).T)  # LAPACK works by columns
     except Exception:
-        return np.full(X.shape, np.nan)
+        return add(M, M, np.nan)
+
+
+@kernel
+def solve(M: Floats, Y: Floats) -> Floats:
+    """M^-1 Y, refined once, or NaN if M is singular. Numba's own solver is slow to compile."""
+    W = inverse(M)
+    X = W @ Y
+    return add(X, W @ add(Y, M @ X, -1.0), 1.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq.dense import EPS, add, add_identity, add_symmetric, inner, solve
+from bellproof.solvers.lq.dense import EPS, add, add_identity, add_symmetric, inner, inverse, solve
 
 DOUBLINGS = 48
 """A loop that hasn't decayed after 2^48 steps can't be told from one with a pole on the unit circle."""
@@ -48,25 +48,44 @@ def _growth(H: Floats, increment: Floats, rising: bool) -> float:
 
 
 @kernel
+def _next_growth(A: Floats, H: Floats) -> float:
+    """An estimate of the largest relative change that adding A'HA would make to the diagonal of H."""
+    totals = np.zeros(len(H))
+    for k in range(len(H)):
+        for i in range(len(H)):
+            totals[i] += A[k, i] * A[k, i] * abs(H[k, k])
+    largest = 0.0
+    for i in range(len(H)):
+        if totals[i] != 0:
+            largest = max(largest, totals[i] / abs(H[i, i]))
+    return largest
+
+
+@kernel
 def doubling(A: Floats, G: Floats, H: Floats, rising: bool) -> Floats:
     """The limit of P <- H + A'P (I + G P)^-1 A from P = 0. Round k holds the 2^k-th iterate in H.
 
-    The structure-preserving doubling algorithm (Anderson 1978). The caller judges the result.
+    The structure-preserving doubling algorithm. The caller judges the result.
     `rising` says that the iterates, of order 1 or more, must increase: give up as soon as they don't.
     """
-    identity = add_identity(np.zeros(A.shape), 1.0)
+    W = inverse(add_identity(G @ H, 1.0))
     for _ in range(DOUBLINGS):
-        inverse = solve(add(identity, G @ H, 1.0), identity)
-        closed = inverse @ A
+        closed = W @ A
         increment = A.T @ (H @ closed)
         H = add_symmetric(H, increment)
         growth = _growth(H, increment, rising)
         if growth == math.inf:
-            return np.full(H.shape, np.nan)
+            return add(H, H, np.nan)
         if growth <= EPS:
             break
-        G = add_symmetric(G, A @ (inverse @ G) @ A.T)
-        A = A @ closed
+        doubled = A @ closed
+        coming = _next_growth(doubled, H)
+        if coming <= EPS:
+            break
+        if coming > 1e-8 or coming * growth > 16 * EPS:  # otherwise the old W serves for the last round
+            G = add_symmetric(G, A @ (W @ G) @ A.T)
+            W = inverse(add_identity(G @ H, 1.0))
+        A = doubled
     return H
 
 
@@ -84,17 +103,23 @@ def squarings(L: Floats) -> int:
 
 
 @kernel
-def lyapunov(L: Floats, S: Floats) -> Floats:
-    """The solution of P = S + L'PL, summed by repeated squaring; NaN unless L is stable."""
+def _series(L: Floats, S: Floats, tolerance: float) -> Floats:
+    """S + L'SL + L'L'SLL + ..., by repeated squaring until |L^k|^2 < tolerance; NaN if it never is."""
     for _ in range(DOUBLINGS + 6):
         S = add_symmetric(S, L.T @ (S @ L))
         L = L @ L
         size = inner(L, L)
-        if size < EPS * EPS:
+        if size < tolerance:
             return S
         if not size < math.inf:
             break
-    return np.full(S.shape, np.nan)
+    return add(S, S, np.nan)
+
+
+@kernel
+def lyapunov(L: Floats, S: Floats) -> Floats:
+    """The solution of P = S + L'PL; NaN unless L is stable."""
+    return _series(L, S, EPS * EPS)
 
 
 @kernel
@@ -132,9 +157,9 @@ def polish(
     earlier, K, L = step(P, A, B, Q, R, N)
     residual = relative_residual(P, earlier, EPS)
     for _ in range(8):
-        if not 1e-13 < residual < math.inf:
+        if not 1e-14 * (len(P) + 4) < residual < math.inf:
             break
-        trial = add(P, lyapunov(L, add(earlier, P, -1.0)), 1.0)
+        trial = add(P, _series(L, add(earlier, P, -1.0), 1e-6), 1.0)
         stepped, gain, loop = step(trial, A, B, Q, R, N)
         smaller = relative_residual(trial, stepped, EPS)
         if not smaller < residual:

@@ -16,6 +16,7 @@ from bellproof.solvers.lq import bad_system, matrices, robust_riccati, robust_sd
 from bellproof.solvers.lq.bad_system import BadSystem
 from bellproof.solvers.lq.certificate import Certificate, issue
 from bellproof.solvers.lq.modes import NoStabilisingSolution
+from bellproof.solvers.lq.radii import widest
 from bellproof.solvers.lq.uncertain import Candidate, Scaled, Uncertain, scale
 
 METHODS = ("auto", "sdp", "riccati")
@@ -187,7 +188,7 @@ def _largest_radii(problem: Uncertain) -> tuple[float, float] | None:
     idle = matrices.spectral_radius(problem.A) < 1 - 1e-12 if problem.gain is None else not problem.gain.any()
     if idle and not eps_a:
         return 0.0, math.inf  # with no input, B doesn't matter
-    factor, _ = robust_riccati.widest(scale(problem).problem, math.inf, 1e-5)
+    factor, _ = widest(scale(problem).problem, 1e-5)
     for share in (0.9999, 0.999, 0.99, 0.9, 0.5, 0.1, 0.0):
         radii = _round_down(share * factor * eps_a), _round_down(share * factor * eps_b)
         smaller = replace(problem, eps_a=radii[0], eps_b=radii[1])

@@ -1,133 +1,24 @@
 """Robust LQR by Riccati equations.
 
-For fixed multipliers (a, b), the smallest P that satisfies the certificate's inequality is the value of a
-game: u costs x'Q~x + u'R~u, and an adversary adds w to the next state at the price |w|^2 / (a + b).
-The bound tr(P W) is convex in (a, b), because the SDP is, so cutting planes in two dimensions minimise it.
+For each pair of multipliers (a, b), a game gives the least P. The bound tr(P W) is convex in (a, b), because
+the SDP is, so cutting planes in two dimensions minimise it, and show how far from the minimum they stopped.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import dense, matrices, riccati
+from bellproof.solvers.lq import dense, riccati
+from bellproof.solvers.lq.game import Game, play, split
 from bellproof.solvers.lq.polygon import Point, Polygon
-from bellproof.solvers.lq.uncertain import Candidate, Scaled, Uncertain
+from bellproof.solvers.lq.radii import widest
+from bellproof.solvers.lq.uncertain import Candidate, Scaled
 
 MAX_GAMES = 400
-UNBOUNDED = 1e12
-"""Radii that can be this many times the size of B count as unlimited."""
-
-
-class Game(NamedTuple):
-    """The saddle point at (a, b): u = -K x and w = -sqrt(a + b) F x give x' = L x."""
-
-    a: float
-    b: float
-    P: Floats
-    K: Floats
-    F: Floats
-    L: Floats
-
-
-def play(problem: Uncertain, a: float, b: float, below: Floats) -> Game | None:
-    """Solve P = Q~ + A'P (I + G P)^-1 A, with G = B R~^-1 B' - (a + b) I; None unless 0 < (a + b) P < I.
-
-    `below` is a matrix from which Riccati steps rise to P, such as the nominal cost matrix.
-    """
-    A, B, K = problem.A, problem.B, problem.gain
-    n, m = B.shape
-    Q = dense.add_identity(problem.Q, a and problem.eps_a / a * problem.eps_a)
-    R = dense.add_identity(problem.R, b and problem.eps_b / b * problem.eps_b)
-    if K is not None:
-        A, Q, m = A - B @ K, riccati.stage_cost(K, Q, R, np.zeros(B.shape)), 0
-    inputs, weights = math.sqrt(a + b) * np.eye(n, m + n, m), -np.eye(m + n)
-    inputs[:, :m], weights[:m, :m] = B[:, :m], R[:m, :m]
-    data = (A, inputs, Q, weights, np.zeros(inputs.shape))
-    P = riccati.solve_from(below, *data, True)
-    if not _within_limits(P, a + b):
-        return None
-    P, gains, L, _, residual = riccati.polish(P, *data)
-    if residual < 1e-9 and _within_limits(P, a + b) and riccati.squarings(L) < riccati.DOUBLINGS:
-        return Game(a, b, P, gains[:m] if K is None else K, gains[m:], L)
-    return None
-
-
-def _within_limits(P: Floats, total: float) -> bool:
-    return matrices.is_positive(P, 1e-9) and matrices.is_positive(dense.add_identity(-total * P, 1.0), 0.0)
-
-
-def _split(problem: Uncertain, total: float, log_odds: float) -> Point:
-    """The multipliers with a + b = total and log(a / b) = log_odds. A zero radius gets none."""
-    if problem.eps_a and problem.eps_b:
-        return total / (1 + math.exp(-log_odds)), total / (1 + math.exp(log_odds))
-    return (total, 0.0) if problem.eps_a else (0.0, total)
-
-
-class _Reach:
-    """A bracket on the factor by which the radii can grow, at one ratio a / b, whatever the cost."""
-
-    def __init__(self, problem: Uncertain, log_odds: float) -> None:
-        self.problem, self.log_odds = problem, log_odds
-        self.low, self.high = 0.0, 1 / problem.eps_a if problem.eps_a else UNBOUNDED / problem.eps_b
-
-    def test(self, factor: float) -> None:
-        a, b = _split(self.problem, 1.0, self.log_odds)
-        if play(self.problem.with_radii(factor), a, b, self.problem.Q) is None:
-            self.high = factor
-        else:
-            self.low = factor
-
-    def settled(self, tolerance: float) -> bool:
-        return (
-            self.high <= self.low * (1 + tolerance)
-            or self.high * max(self.problem.eps_a, self.problem.eps_b) < 1e-12
-        )
-
-    def narrow(self, rival: float, enough: float) -> None:
-        """Test the factor that is most likely to end a comparison with one that reaches `rival`."""
-        if self.low == 0 and rival < self.high and rival > 0:
-            self.test(rival)
-        elif self.low < enough < self.high:
-            self.test(enough)
-        else:
-            self.test(math.sqrt(self.low) * math.sqrt(self.high) if self.low else self.high / 4)
-
-
-def widest(problem: Uncertain, enough: float, tolerance: float) -> tuple[float, float]:
-    """The largest feasible factor on the radii, or the first that is `enough`; and its log(a / b).
-
-    As a + b shrinks the weights stop mattering, so they are left out. The factor is unimodal in a / b: this
-    is a golden-section search that bisects each factor only until it can be compared with its rival.
-    """
-    n, m = problem.B.shape
-    free = replace(problem, Q=1e-11 * np.eye(n), R=1e-11 * np.eye(m))
-    left, right = (-20.0, 20.0) if problem.eps_a and problem.eps_b else (0.0, 0.0)
-    best = _Reach(free, 0.0)
-    with Progress("Largest radii", None) as progress:
-        while right - left > tolerance and best.low < enough:
-            far = left if best.log_odds - left > right - best.log_odds else right
-            rival = _Reach(free, best.log_odds + 0.382 * (far - best.log_odds))
-            while max(best.low, rival.low) < min(enough, best.high, rival.high):
-                unsettled = [each for each in (best, rival) if not each.settled(tolerance / 8)]
-                if not unsettled:
-                    break
-                wider = min(unsettled, key=lambda each: each.low / each.high)
-                wider.narrow(max(best.low, rival.low), enough)
-                progress.advance()
-            if rival.low >= min(enough, best.high):
-                best, rival = rival, best
-            left, right = (
-                (rival.log_odds, right) if rival.log_odds < best.log_odds else (left, rival.log_odds)
-            )
-        while best.low < enough and not best.settled(tolerance):
-            best.narrow(0.0, enough)
-            progress.advance()
-    return best.low, best.log_odds
 
 
 def _first_game(scaled: Scaled, tolerance: float) -> Game | None:
@@ -141,11 +32,11 @@ def _first_game(scaled: Scaled, tolerance: float) -> Game | None:
     log_odds = math.log(max(state, 1e-6 * inputs, 1e-99) / max(inputs, 1e-6 * state, 1e-99))
     total = min(max((state + inputs) / push, 1e-30), 0.5 / float(np.abs(P).sum(axis=1).max()))
     for shrink in (1.0, 0.25):
-        if game := play(problem, *_split(problem, shrink * total, log_odds), P):
+        if game := play(problem, *split(problem, shrink * total, log_odds), P):
             return game
-    factor, log_odds = widest(problem, 1.0, tolerance)
+    factor, log_odds = widest(problem, tolerance, 1.0)
     for power in range(1, 40 if factor >= 1 else 0):
-        if game := play(problem, *_split(problem, total / 8**power, log_odds), P):
+        if game := play(problem, *split(problem, total / 8**power, log_odds), P):
             return game
     return None
 

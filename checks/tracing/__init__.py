@@ -1,0 +1,1 @@
+"""Proving a function by running it on symbols."""

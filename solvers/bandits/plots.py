@@ -42,9 +42,12 @@ def plot(
             ax.fill_between(result.steps, low, high, color=lines[-1].get_color(), alpha=0.25, linewidth=0)
     if curve == "regret" and bounds:
         _draw_bounds(ax, list(named.values()))
+    if curve == "optimal":
+        ax.set_ylim(0, 1.01)
     ax.set(xlabel="Plays", ylabel=label)
     handles = lines + [line for line in ax.get_legend_handles_labels()[0] if line not in lines]
-    for text, handle in zip(ax.legend(handles, [""] * len(handles)).get_texts(), handles, strict=True):
+    legend = ax.legend(handles, [""] * len(handles), fontsize="small")
+    for text, handle in zip(legend.get_texts(), handles, strict=True):  # a name is text, never markup
         text.set(text=handle.get_label(), parse_math=False)
     return ax
 

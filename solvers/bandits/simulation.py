@@ -71,7 +71,8 @@ def simulate(
     The curves are recorded after each of `steps` plays, and at the horizon: by default after every play,
     or at 1,000 evenly spaced points of a longer run. The numbers depend on `rng`, and not on `n_jobs`.
     """
-    engine.settings_of(policy)
+    engine.settings_of(policy)  # these two refuse a bad policy before any worker starts
+    engine.loops_of(type(policy))
     problem = arms if isinstance(arms, Arms | Redrawn) else Arms(arms)
     template = problem.template() if isinstance(problem, Redrawn) else problem
     template.require_rewards_in(*policy.support, type(policy).__name__)
@@ -83,7 +84,7 @@ def simulate(
     largest_gap = max(template.gaps.max(), prior[:, SCALE].max(initial=0))
     unit = math.ldexp(1, math.frexp(largest_gap)[1])
     work = functools.partial(_play_block, policy, template.table, prior, unit, points, draw_key(rng))
-    block = max(math.ceil(2**19 / (horizon + len(template))), math.ceil(runs / 1024))
+    block = _block_size(len(template), horizon, runs)
     name = type(policy).__name__
     parts = spread(work, runs, block=block, n_jobs=n_jobs, description=name, total=runs * horizon)
     curves, pulls, final_regrets = _pool(parts)
@@ -127,6 +128,12 @@ def _recorded_steps(steps: ArrayLike | None, horizon: int) -> Ints:
     bad = (given < 1) | (given > horizon) | (given != np.floor(given))
     validate.refuse_where("steps", given, bad, f"a whole number from 1 to the horizon, {horizon}")
     return np.union1d(given.astype(np.int64), [horizon])
+
+
+def _block_size(arms: int, horizon: int, runs: int) -> int:
+    """Enough runs to last some milliseconds, and to fill a few lanes if that leaves plenty of blocks."""
+    cost = (horizon + arms) * max(1, math.isqrt(arms) // 4)
+    return max(math.ceil(2**19 / cost), min(16, runs // 32), math.ceil(runs / 1024))
 
 
 def _private(values: NDArray[Any]) -> NDArray[Any]:

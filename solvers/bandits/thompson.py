@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from bellproof.solvers.bandits.arms import LARGEST
 from bellproof.solvers.bandits.choice import sample_greedy
 from bellproof.solvers.bandits.policy import Memory, Policy
@@ -16,43 +18,65 @@ _ENVELOPE = 1 / 64
 
 
 @kernel(forceinline=True)
-def _log_density(a: float, b: float, log_beta: float, log_x: float, log_rest: float) -> float:
-    return (a - 1) * log_x + (b - 1) * log_rest - log_beta
+def _draw(memory: Memory, k: int, stream: Stream) -> float:
+    successes = memory.notes[k]
+    return beta(stream, 1 + successes, 1 + memory.counts[k] - successes)
 
 
 @kernel(forceinline=True)
-def _best_draw(memory: Memory, first: int, stream: Stream) -> int:
-    """The arm whose Beta draw is largest, beginning with `first`.
+def _best_of_few(memory: Memory, stream: Stream) -> int:
+    best, top = 0, 0.0
+    for k in range(len(memory.counts)):
+        draw = _draw(memory, k, stream)
+        best, top = k if draw > top else best, max(top, draw)
+    return best
 
-    Only a draw above the best so far matters. Where an arm's density on (top, 1) lies under a rectangle of
-    area _ENVELOPE, one point is thrown at that rectangle with that probability, and is the draw if it lands
-    under the density. The winner's distribution is unchanged, and most arms cost no random number.
+
+@kernel(forceinline=True)
+def _log_density(memory: Memory, k: int, log_x: float, log_rest: float) -> float:
+    """ln of arm k's posterior density at x, from ln x and ln(1 - x)."""
+    successes, log_beta = memory.notes[k], memory.notes[np.uint64(len(memory.counts) + k)]
+    return successes * log_x + (memory.counts[k] - successes) * log_rest - log_beta
+
+
+@kernel(forceinline=True)
+def _is_outsider(memory: Memory, k: int, top: float, log_top: float, log_rest: float) -> bool:
+    """Whether arm k's density on (top, 1) lies under a rectangle of area _ENVELOPE."""
+    plays = memory.counts[k]
+    falling = memory.notes[k] <= top * plays
+    low = _log_density(memory, k, log_top, log_rest) < math.log(_ENVELOPE) - log_rest
+    return (falling & low) | ((plays + 1) * (1 - top) < _ENVELOPE)  # no density exceeds plays + 1
+
+
+@kernel(forceinline=True)
+def _passes(stream: Stream) -> int:
+    """The number of failures before a success of probability _ENVELOPE."""
+    return int(exponential(stream) / -math.log1p(-_ENVELOPE))
+
+
+@kernel
+def _best_of_many(memory: Memory, first: int, stream: Stream) -> int:
+    """The same distribution as `_best_of_few`, with no random number spent on most arms.
+
+    Only a draw above the best so far matters. For an outsider, a point is thrown at its rectangle with
+    probability _ENVELOPE, and is the draw if it lands under the density.
     """
-    arms, notes = len(memory.counts), memory.notes
-    best, top, log_top, log_rest, passes = first, 0.0, 0.0, 0.0, -1
-    for turn in range(arms):
-        k = first if turn == 0 else turn - (turn <= first)
-        a, b = 1 + notes[k], 1 + memory.counts[k] - notes[k]
-        outsider = False
-        if arms >= _MANY and turn > 0:
-            falling = a - 1 <= top * (a + b - 2)
-            low = _log_density(a, b, notes[arms + k], log_top, log_rest) + log_rest < math.log(_ENVELOPE)
-            outsider = (falling & low) | ((a + b - 1) * (1 - top) < _ENVELOPE)  # no density exceeds a + b - 1
-        if outsider:
-            if passes < 0:  # the number of outsiders before the next throw is geometric
-                passes = int(exponential(stream) / -math.log1p(-_ENVELOPE))
+    best, top, passes = first, _draw(memory, first, stream), _passes(stream)
+    log_top, log_rest = math.log(top), math.log(1 - top)
+    for k in range(len(memory.counts)):
+        if k == first:
+            continue
+        if not _is_outsider(memory, k, top, log_top, log_rest):
+            draw = _draw(memory, k, stream)
+        elif passes:
             passes -= 1
-            if passes >= 0:
-                continue
-            draw = top + uniform(stream) * (1 - top)
-            density = math.exp(_log_density(a, b, notes[arms + k], math.log(draw), math.log(1 - draw)))
-            draw *= uniform(stream) * _ENVELOPE < density * (1 - top)
+            continue
         else:
-            draw = beta(stream, a, b)
+            draw, passes = top + uniform(stream) * (1 - top), _passes(stream)
+            density = math.exp(_log_density(memory, k, math.log(draw), math.log(1 - draw)))
+            draw *= uniform(stream) * _ENVELOPE < density * (1 - top)
         if draw > top:
-            best, top = k, draw
-            if arms >= _MANY:
-                log_top, log_rest = math.log(top), math.log(1 - top)
+            best, top, log_top, log_rest = k, draw, math.log(draw), math.log(1 - draw)
     return best
 
 
@@ -71,7 +95,9 @@ class Thompson(Policy):
         return 2 * arms + 1
 
     def choose(self, memory: Memory, stream: Stream) -> int:
-        return _best_draw(memory, int(memory.notes[-1]), stream)
+        if len(memory.counts) < _MANY:
+            return _best_of_few(memory, stream)
+        return _best_of_many(memory, int(memory.notes[-1]), stream)
 
     def learn(self, memory: Memory, arm: int, reward: float, stream: Stream) -> None:
         arms, notes, success = len(memory.counts), memory.notes, uniform(stream) < reward

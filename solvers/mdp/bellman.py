@@ -56,6 +56,12 @@ def q_table(rows: Rows, payoffs: Floats, discount: float, values: Floats) -> Flo
     return q
 
 
+@kernel(_nrt=False, forceinline=True)
+def higher(x: float, y: float) -> float:
+    """max(x, y) in one instruction, for numbers that aren't NaN."""
+    return x if x > y else y
+
+
 @loop
 def greedy_backup(
     rows: Rows,
@@ -66,30 +72,34 @@ def greedy_backup(
     policy: Ints,
     first: int,
     last: int,
-) -> tuple[float, float]:
-    """Write T v and the first action that attains it. Returns the least and greatest of T v - v."""
-    n_actions, low, high = rewards.shape[1], np.inf, -np.inf
+) -> None:
+    """Write T v, and the first action that attains it."""
+    n_actions = np.uint64(rewards.shape[1])
     for s in range(np.uint64(first), np.uint64(last)):
-        best, choice = -np.inf, 0
+        best, choice = -np.inf, np.uint64(0)
         for a in range(n_actions):
-            q = action_value(rows, np.int64(s) * n_actions + a, rewards[s, np.uint64(a)], discount, values)
+            q = action_value(rows, s * n_actions + a, rewards[s, a], discount, values)
             choice = a if q > best else choice
-            best = max(best, q)
+            best = higher(best, q)
         out[s], policy[s] = best, choice
-        low, high = min(low, best - values[s]), max(high, best - values[s])
-    return low, high
 
 
 @loop
 def policy_backup(
     chain: Rows, rewards: Floats, discount: float, values: Floats, out: Floats, first: int, last: int
-) -> tuple[float, float]:
+) -> None:
     """The same with one row, and one reward, for each state."""
-    low, high = np.inf, -np.inf
     for s in range(np.uint64(first), np.uint64(last)):
-        out[s] = q = action_value(chain, s, rewards[s], discount, values)
-        low, high = min(low, q - values[s]), max(high, q - values[s])
-    return low, high
+        out[s] = action_value(chain, s, rewards[s], discount, values)
+
+
+@loop
+def extremes(x: Floats, y: Floats) -> tuple[float, float]:
+    """The least and the greatest of x - y."""
+    fall = rise = -np.inf
+    for s in range(x.size):
+        fall, rise = higher(fall, y[s] - x[s]), higher(rise, x[s] - y[s])
+    return -fall, rise
 
 
 @loop
@@ -97,7 +107,7 @@ def largest(values: Floats) -> float:
     """max |values|, or infinity if any is NaN."""
     size, sound = 0.0, True
     for s in range(values.size):
-        size = max(size, abs(values[s]))
+        size = higher(size, abs(values[s]))
         sound &= values[s] == values[s]
     return size if sound else np.inf
 

@@ -6,24 +6,24 @@ values on. They differ only in that way, so the bound never rests on it.
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import gauss_seidel, small, tolerance
-from bellproof.solvers.mdp.bellman import Problem, certify, greedy_backup, largest, policy_backup
+from bellproof.solvers.mdp.bellman import Problem, certify, extremes, greedy_backup, largest, policy_backup
 from bellproof.solvers.mdp.improvement import Improver
 from bellproof.solvers.mdp.linear import SLICE, Evaluator
 from bellproof.solvers.mdp.linear_program import linear_program
-from bellproof.solvers.mdp.rows import Rows, loop
+from bellproof.solvers.mdp.rows import Index, Rows, loop
 from bellproof.solvers.mdp.threads import ENTRIES_PER_THREAD, split
 
 METHODS = ("auto", "policy_iteration", "value_iteration", "modified_policy_iteration", "linear_program")
 Answer = tuple[Floats, Ints, float]
 """Values, a policy and an error bound."""
-K = dict(eta=0.1, eta2=0.1, back=1, fwd=1, log=0, first=1, pat=40)
+MAX_RENUMBERED = 500_000
+"""Renumbering makes sweeps faster, but it copies the model: with more states, memory matters more."""
 
 
 def solve(problem: Problem, tol: float | None, method: str) -> Answer:
@@ -46,6 +46,8 @@ class _Iteration:
     def __init__(self, problem: Problem, tol: float | None, progress: Progress) -> None:
         self.problem, self.tol, self.progress = problem, tol, progress
         self.improver = Improver(problem)
+        self.rank: Index | slice = slice(None)
+        """Each state's place in `problem`, which may have been renumbered."""
         self.values, self.spare = self.improver.rewards.copy(), np.zeros(len(problem.rewards))
         self.low, self.high, self.changes = (
             float(self.values.min()),
@@ -66,12 +68,12 @@ class _Iteration:
             self.backup()
         elif method == "auto":
             sparse = self.problem.rows[2].size > 0
-            self.modified_policy_iteration(K["pat"] if sparse else max(40, len(self.values) / 4))
+            self.modified_policy_iteration(20 if sparse else max(40, len(self.values) / 4))
             if sparse and not self.finished():
                 self.ordered_policy_iteration()
         self.policy_iteration()
         tolerance.check_reached(self.tol, self.size, self.bound, self.smallest())
-        return self.values, self.improver.policy, self.bound
+        return self.values[self.rank], self.improver.policy[self.rank], self.bound
 
     def smallest(self) -> float:
         return tolerance.reachable(self.size, *self.problem[2:])
@@ -91,14 +93,6 @@ class _Iteration:
             self.values, self.spare
         )
         self.values, self.spare = self.spare, self.values
-        if K["log"]:
-            print(
-                self.bound,
-                self.low,
-                self.high,
-                self.changes,
-                __import__("bellproof.solvers.mdp.linear").solvers.mdp.linear.STATS[-1:],
-            )
         self.progress.advance(status=f"(error at most {self.bound:.1e})")
 
     def value_iteration(self) -> None:
@@ -106,9 +100,9 @@ class _Iteration:
         rows, rewards, discount, _ = self.problem
         policy, entries = np.empty_like(self.improver.policy), self.problem.entries
 
-        def backups(times: int) -> list[Any]:
+        def backups(times: int) -> None:
             arguments = rows, rewards, discount, self.values, self.spare, policy, times
-            return split(_greedy_backups, len(policy), entries, *arguments)
+            split(_greedy_backups, len(policy), entries, *arguments)
 
         converging = True
         while converging and not self.finished():
@@ -120,31 +114,29 @@ class _Iteration:
         """v <- T_policy^m T v, with m chosen to cut the residual tenfold. Gives up if m exceeds `patience`."""
         improver, discount = self.improver, self.problem.discount
 
-        def backups(times: int) -> list[Any]:
+        def backups(times: int) -> None:
             arguments = improver.chain, improver.rewards, discount, self.values, self.spare, times
-            return split(_policy_backups, len(self.values), improver.entries, *arguments)
+            split(_policy_backups, len(self.values), improver.entries, *arguments)
 
-        rounds = 0
-        while not self.finished() and rounds < patience:
-            target = max(self.final_residual(), K["eta"] * (self.high - self.low) if self.changes else 0)
+        allowance = 4 * (self.high - self.low)
+        while not self.finished() and (self.high - self.low <= allowance or patience == math.inf):
+            target = max(self.final_residual(), 0.1 * (self.high - self.low) if self.changes else 0)
             if not self.repeat(backups, improver.entries, target, patience):
-                return self.backup()
+                return
             self.backup()
-            rounds += 1
-        return None
+            allowance *= 0.6
 
-    def repeat(
-        self, backups: Callable[[int], list[Any]], entries: int, target: float, patience: float
-    ) -> bool:
+    def repeat(self, backups: Callable[[int], None], entries: int, target: float, patience: float) -> bool:
         """Back up until the residual's spread is `target`. False if a tenfold cut takes over `patience`.
 
         Without rounding, each backup shrinks the spread by the discount or better.
         """
         spread, times, done = self.high - self.low, 1, 0
         while True:
-            lows, highs = zip(*backups(times), strict=True)
+            backups(times)
             self.values, self.spare = self.spare, self.values
-            before, spread, done = spread, max(highs) - min(lows), done + times
+            self.low, self.high = extremes(self.values, self.spare)
+            before, spread, done = spread, self.high - self.low, done + times
             if spread <= target:
                 return True
             rate = math.log(before / spread) / times if before > spread else 0.0
@@ -157,26 +149,30 @@ class _Iteration:
 
     def ordered_policy_iteration(self) -> None:
         """For chains that mix slowly: rough evaluations, with Gauss-Seidel improvement between them."""
-        rows, rewards, discount, _ = self.problem
-        improver, evaluator = self.improver, Evaluator(discount, self.progress)
+        discount = self.problem.discount
         self.values += min(self.low, 0) * discount / (1 - discount)
-        order = gauss_seidel.outward_order(rows, self.values)
-        for _ in range(K["first"]):
-            gauss_seidel.improve_in_place(rows, rewards, discount, self.values, order)
-        self.backup()
-        share, best, idle = K["eta2"], math.inf, 0
-        while not self.finished() and share > 1e-6:
-            residual = max(self.high, -self.low)
-            target = max(self.final_residual(), share * residual if self.changes else 0)
-            evaluator.refine(improver.chain, improver.rewards, self.values, target)
-            if evaluator.order is not None:
-                if K["back"]:
-                    gauss_seidel.improve_in_place(
-                        rows, rewards, discount, self.values, evaluator.order[::-1].copy()
-                    )
-                if K["fwd"]:
-                    gauss_seidel.improve_in_place(rows, rewards, discount, self.values, evaluator.order)
+        order = gauss_seidel.outward_order(self.problem.rows, self.values)
+        if len(order) <= MAX_RENUMBERED:
+            del self.improver
+            self.rank = np.empty_like(order)
+            rows, rewards = gauss_seidel.renumbered(*self.problem[:2], order, self.rank)
+            self.problem, self.values = self.problem._replace(rows=rows, rewards=rewards), self.values[order]
+            self.improver, order = Improver(self.problem), np.arange(len(order), dtype=np.uint32)
+        inward, evaluator = order[::-1].copy(), Evaluator(discount, self.progress)
+
+        def improve(*orders: Index) -> None:
+            for each in orders:
+                gauss_seidel.improve_in_place(*self.problem[:3], self.values, each)
             self.backup()
+
+        improve(order)
+        share, best, idle = 0.05, math.inf, 0
+        while not self.finished() and share > 1e-6:
+            settled = self.changes * 50 < len(order)
+            cut = share * (0.1 if settled else 1) if self.changes else 0
+            target = max(self.final_residual() / 2, cut * max(self.high, -self.low))
+            evaluator.refine(self.improver.chain, self.improver.rewards, self.values, target, settled)
+            improve(*([] if settled and idle == 0 else [inward, order]))
             best, idle = min(best, self.bound), 0 if self.bound < 0.9 * best else idle + 1
             if idle == 10:
                 share, idle = share / 4, 0
@@ -204,12 +200,11 @@ def _greedy_backups(
     times: int,
     first: int,
     last: int,
-) -> tuple[float, float]:
+) -> None:
     """An odd number of backups, back and forth, so that the last is in `out`."""
     for _ in range(times):
-        spread = greedy_backup(rows, rewards, discount, values, out, policy, first, last)
+        greedy_backup(rows, rewards, discount, values, out, policy, first, last)
         values, out = out, values
-    return spread
 
 
 @loop
@@ -222,9 +217,8 @@ def _policy_backups(
     times: int,
     first: int,
     last: int,
-) -> tuple[float, float]:
+) -> None:
     """The same under one policy."""
     for _ in range(times):
-        spread = policy_backup(chain, rewards, discount, values, out, first, last)
+        policy_backup(chain, rewards, discount, values, out, first, last)
         values, out = out, values
-    return spread

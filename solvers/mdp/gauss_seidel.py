@@ -8,7 +8,9 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.mdp.rows import Index, Rows, loop, sparse_block
+from bellproof.solvers.mdp.bellman import higher
+from bellproof.solvers.mdp.processor import prefetch
+from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop, sparse_block
 
 
 @kernel
@@ -53,6 +55,41 @@ def outward_order(rows: Rows, values: Floats) -> Index:
     return order
 
 
+def renumbered(rows: Rows, rewards: Floats, order: Index, rank: Index) -> tuple[Rows, Floats]:
+    """The same model with state order[i] as state i, so that sweeps read memory in sequence."""
+    entries = rows[3].size if rewards.shape[1] > 1 else int(np.sum(rows[1] - rows[0]))
+    pointers = np.zeros(rewards.size + 1, np.uint32)
+    copy = pointers[:-1], pointers[1:], np.empty(entries, np.uint32), np.empty(entries)
+    rank[order] = np.arange(order.size, dtype=np.uint32)
+    _copy_in_order(rows, order, rank, copy)
+    return copy, rewards.take(order, axis=0)
+
+
+@loop
+def _copy_in_order(rows: Rows, order: Index, rank: Index, copy: Rows) -> None:
+    starts, ends, states, chances = rows
+    n_actions, place, row = np.uint64(starts.size // order.size), np.uint64(0), np.uint64(0)
+    for i in range(order.size):
+        _fetch_ahead(rows, order, i, n_actions)
+        for source in range(order[i] * n_actions, (order[i] + np.uint64(1)) * n_actions):
+            k = np.uint64(starts[source])
+            while k < ends[source]:
+                copy[2][place], copy[3][place] = rank[states[k]], chances[k]
+                place, k = place + np.uint64(1), k + np.uint64(1)
+            copy[1][row] = place
+            row += np.uint64(1)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _fetch_ahead(rows: Rows, order: Index, i: int, n_actions: np.uint64) -> None:
+    """Start loading the rows of a state that comes soon after order[i], unless they lie next in memory."""
+    if i + 2 * AHEAD < order.size and abs(np.int64(order[i + AHEAD]) - np.int64(order[i])) != AHEAD:
+        later, soon = order[i + 2 * AHEAD] * n_actions, order[i + AHEAD] * n_actions
+        prefetch(rows[0], later)
+        prefetch(rows[1], later + n_actions)
+        fetch(rows, soon, soon + n_actions - np.uint64(1))
+
+
 @kernel
 def flow_order(chain: Rows) -> Index:
     """States by how many steps their likeliest path takes to come back on itself."""
@@ -65,15 +102,16 @@ def flow_order(chain: Rows) -> Index:
         for k in range(np.uint64(starts[s]), np.uint64(ends[s])):
             chance = chances[k] if states[k] != s else 0.0
             choice = states[k] if chance > best else choice
-            best = max(best, chance)
+            best = higher(best, chance)
         likeliest[s] = choice
     for first in range(n):
         s, length = np.uint32(first), 0
         while level[s] == 0:
             level[s], order[length] = 1, s
             s, length = likeliest[s], length + 1
+        step = np.int64(level[s])
         for i in range(length):
-            step = level[s] + i + 1
+            step += 1
             level[order[length - 1 - i]] = step
             counts[step + 1] += 1
     for i in range(n + 2):
@@ -89,7 +127,10 @@ def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Float
     """One sweep of v(s) <- max_a q(s, a), solved for v(s) where an action may stay in s."""
     starts, ends, states, chances = rows
     n_actions = np.uint64(rewards.shape[1])
-    for s in order:
+    for i in range(order.size):
+        _fetch_ahead(rows, order, i, n_actions)
+        prefetch(rewards, order[min(i + AHEAD, order.size - 1)] * n_actions)
+        s = order[i]
         best, values[s] = -np.inf, 0.0
         for a in range(n_actions):
             total = stay = 0.0
@@ -97,18 +138,19 @@ def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Float
                 total += chances[k] * values[states[k]]
                 stay += chances[k] if states[k] == s else 0.0
             q = rewards[s, a] + discount * total
-            best = max(best, q / (1 - discount * stay) if stay else q)
+            best = higher(best, q / (1 - discount * stay) if stay else q)
         values[s] = best
 
 
 @loop
-def renumber(chain: Rows, discount: float, order: Index, rank: Index, system: Rows, scales: Floats) -> None:
+def as_system(chain: Rows, discount: float, order: Index, rank: Index, system: Rows, scales: Floats) -> None:
     """Write x = b + discount P x as x[i] = scales[i] b[i] + system[i] x, with i in order and no self-loops."""
     starts, ends, states, chances = chain
     for i in range(order.size):
         rank[order[i]] = i
     place = np.uint64(0)
     for i in range(order.size):
+        _fetch_ahead(chain, order, i, np.uint64(1))
         s, first, stay = order[i], place, 0.0
         for k in range(np.uint64(starts[s]), np.uint64(ends[s])):
             stay += chances[k] if states[k] == s else 0.0
@@ -128,7 +170,7 @@ def sweep(system: Rows, b: Floats, x: Floats) -> float:
     change = 0.0
     for i in range(x.size):
         new = b[i] + sparse_block(states, weights, starts[i], ends[i], x)
-        change, x[i] = max(change, abs(new - x[i])), new
+        change, x[i] = higher(change, abs(new - x[i])), new
     return change
 
 

@@ -6,14 +6,13 @@ The kernels here read each number once and only say whether something is amiss. 
 import math
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.mdp.processor import fused_multiply_add
 from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, dense_rows, depth, loop
 from bellproof.solvers.mdp.threads import split
 
@@ -163,6 +162,23 @@ def _rounding(longest: int, slack: float) -> float:
     return (3 * depth(longest) + 12) * UNIT + 2 * slack
 
 
+@kernel
+def _adopt_dense(dense: Floats, payoffs: Floats, sign: float) -> tuple[Rows, tuple[float, float, int]]:
+    source = compress(dense)
+    states, chances = np.empty(source[2].size, np.uint32), np.empty(source[2].size, np.float64)
+    found = _adopt(source, states, chances, payoffs, sign, np.int64(0), len(payoffs))
+    pointers = source[0].view(np.uint32)
+    return (pointers[:-1], pointers[1:], states, chances), found
+
+
+def compressed_model(dense: Floats, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:
+    """`sparse_model` of a dense array, in one compiled call unless there is something to report."""
+    rows, (worst, slack, longest) = _adopt_dense(dense, payoffs, sign)
+    if worst > validate.ROW_SUM_WARNING:
+        return sparse_model(compress(dense), name, payoffs, sign)
+    return rows, _rounding(longest, slack)
+
+
 def sparse_model(source: Compressed, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:
     """A checked and rescaled copy of the rows, and the relative error of a backup over them."""
     size = source[2].size
@@ -210,12 +226,6 @@ def check_size(name: str, entries: int) -> None:
         raise ValueError(f"{name} needs {entries:,} entries; the limit is {MAX_ENTRIES:,}.")
 
 
-@intrinsic
-def _fused_multiply_add(_: Any, x: Any, y: Any, z: Any) -> Any:
-    real = numba.float64
-    return real(real, real, real), lambda _, builder, __, arguments: builder.fma(*arguments)
-
-
 @kernel
 def weighted_means(pointers: NDArray[np.int64], weights: Floats, terms: Floats) -> Floats:
     """Each row's sum(w x) / sum(w), in twice the working precision, so that gains and losses may cancel.
@@ -229,7 +239,7 @@ def weighted_means(pointers: NDArray[np.int64], weights: Floats, terms: Floats) 
             if weights[k] > 0:
                 product = weights[k] * terms[k]
                 total, lost = _two_sum(total, product)
-                error += lost + _fused_multiply_add(weights[k], terms[k], -product)
+                error += lost + fused_multiply_add(weights[k], terms[k], -product)
                 mass, lost = _two_sum(mass, weights[k])
                 mass_error += lost
         means[row] = (total + error) / (mass + mass_error) if mass > 0 and abs(total) < np.inf else total

@@ -32,11 +32,17 @@ class Evaluator:
         self._discount, self._progress = discount, progress
         self._factorise = False
         self._space: tuple[Rows, Index, Floats] | None = None
-        self.order: Index | None = None
-        """The order of the last sweeps, if there were any."""
+        self._order: Index | None = None
 
-    def refine(self, chain: Rows, rewards: Floats, values: Floats, residual: float) -> None:
-        """Move `values`, in place, until they miss v = rewards + discount P v by about `residual` at most."""
+    def refine(
+        self, chain: Rows, rewards: Floats, values: Floats, residual: float, same_flow: bool = False
+    ) -> None:
+        """Move `values`, in place, until they miss v = rewards + discount P v by about `residual` at most.
+
+        `same_flow` says that the chain is nearly the last one, so that its order of states still serves.
+        """
+        if not same_flow:
+            self._order = None
         n, step = values.size, np.empty(values.size)
         split(policy_backup, n, 4 * n, chain, rewards, self._discount, values, step)
         step -= values
@@ -68,16 +74,16 @@ class Evaluator:
                 np.empty((7, n)),
             )
         system, rank, work = self._space
-        self.order = gauss_seidel.flow_order(chain)
-        gauss_seidel.renumber(chain, self._discount, self.order, rank, system, work[0])
-        work[0] *= b.take(self.order)
+        if self._order is None:
+            self._order = gauss_seidel.flow_order(chain)
+        gauss_seidel.as_system(chain, self._discount, self._order, rank, system, work[0])
+        work[0] *= b.take(self._order)
         work[1] = 0
         scalars, sweeps, limit = np.zeros(4), 0, None
         while True:
             allowed = max(2, min(PATIENCE, SLICE // entries))
             done, used = _bicgstab(system, work, scalars, target, allowed)
             sweeps += used
-            STATS.append(used)
             if done:
                 work[1].take(rank, out=b, mode="clip")
                 return True
@@ -86,9 +92,6 @@ class Evaluator:
                 limit = limit or _sweeps_to_factorise(as_matrix(chain, n))
                 if sweeps >= limit:
                     return False
-
-
-STATS = []
 
 
 def _sweeps_to_factorise(matrix: Any) -> float:

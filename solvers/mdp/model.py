@@ -48,7 +48,7 @@ class MDP:
     sense: str
     """"min" for costs, "max" for rewards."""
     _sign: float
-    _payoffs: Floats
+    _rewards: Floats
     _rows: Rows
     _rounding: float
     _given_dense: bool
@@ -69,6 +69,7 @@ class MDP:
             source: Any = validate.floats("transitions", transitions, finite=False)
             if source.ndim != 3 or source.shape[0] != source.shape[2] or not source.size:
                 validate.check_shape("transitions", source.shape, ("S", "A", "S"))
+            intake.check_size("transitions", source.size)
             shape = source.shape[:2]
         else:
             size = transitions.shape
@@ -77,12 +78,8 @@ class MDP:
             source, shape = intake.compressed("transitions", transitions), (size[1], size[0] // size[1])
         if not hasattr(payoffs, "tocsr"):
             payoffs = validate.floats(name, payoffs, finite=False, copy=True)
-        by_pair = type(payoffs) is np.ndarray and payoffs.shape == shape
-        if given_dense:
-            intake.check_size("transitions", source.size)
-            if source.size <= SMALL or not by_pair or _is_mostly_zero(source):
-                source = intake.compress(source)
-        if not by_pair:
+        if type(payoffs) is not np.ndarray or payoffs.shape != shape:
+            source = intake.compress(source) if given_dense else source
             payoffs, vars(self)["_entry_payoffs"] = _by_next_state(source, shape, name, payoffs, sense)
         self._store(source, given_dense, name, payoffs, sense, discount, start)
 
@@ -132,13 +129,17 @@ class MDP:
         own, sign = vars(self), 1.0 if sense == "max" else -1.0
         own["discount"] = validate.number("discount", discount, 0, 1)
         own["n_states"], own["n_actions"] = payoffs.shape
-        own["sense"], own["_sign"], own["_payoffs"], own["_given_dense"] = sense, sign, payoffs, dense
+        own["sense"], own["_sign"], own["_rewards"], own["_given_dense"] = sense, sign, payoffs, dense
         if type(source) is tuple:
             own["_rows"], own["_rounding"] = intake.sparse_model(source, name, payoffs, sign)
+        elif source.size <= SMALL or _is_mostly_zero(source):
+            own["_rows"], own["_rounding"] = intake.compressed_model(source, name, payoffs, sign)
         else:
             own["_rows"], own["_rounding"] = intake.dense_model(source, name, payoffs, sign)
             watched = self._rows[0] + np.arange(payoffs.size) % self.n_states
             own["_witness"] = watched, self._rows[3][watched]
+        if sign < 0:
+            np.negative(payoffs, out=payoffs)
         if start is not None:
             own["start"] = _frozen(_start_distribution(start, self.n_states))
 
@@ -160,15 +161,15 @@ class MDP:
             )
         return self._rows
 
-    @property
+    @cached_property
     def payoffs(self) -> Floats:
         """The expected cost or reward [s, a], infinite where the action is unavailable."""
-        return _frozen(self._payoffs.view())
+        return _frozen(self._sign * self._rewards)
 
     @property
     def available(self) -> Bools:
         """Whether each action can be taken in each state, [s, a]."""
-        return np.isfinite(self._payoffs)
+        return np.isfinite(self._rewards)
 
     @cached_property
     def start(self) -> Floats:
@@ -199,7 +200,7 @@ class MDP:
             np.concatenate(([0], np.cumsum(np.bincount(row, minlength=starts.size)))),
             states[kept].astype(np.int64) if states.size else kept % self.n_states,
             chances[kept],
-            self._payoffs.ravel()[row] if self._entry_payoffs is None else self._entry_payoffs[kept],
+            self.payoffs.ravel()[row] if self._entry_payoffs is None else self._entry_payoffs[kept],
         )
 
     @cached_property

@@ -72,7 +72,7 @@ def bellman_q(transitions: Any, payoffs: ArrayLike, discount: float, values: Arr
     """q[s, a] = payoffs[s, a] + discount * sum over s' of transitions[s, a, s'] values[s']."""
     model = _either_sense(transitions, payoffs, discount)
     values = validate.floats("values", values, (model.n_states,))
-    return q_table(model._rows, model._payoffs, model.discount, values)
+    return q_table(model._rows, model._sign * model._rewards, model.discount, values)
 
 
 def policy_evaluation(transitions: Any, payoffs: ArrayLike, discount: float, policy: ArrayLike) -> Floats:
@@ -98,8 +98,7 @@ def _problem(model: MDP) -> Problem:
         raise ValueError(
             f"model is a {type(model).__name__}; expected an MDP, as from MDP() or from_gymnasium()."
         )
-    rewards = model._payoffs if model._sign > 0 else -model._payoffs
-    return Problem(model._checked_rows(), rewards, model.discount, model._rounding)
+    return Problem(model._checked_rows(), model._rewards, model.discount, model._rounding)
 
 
 def _answer(

@@ -24,10 +24,10 @@ class Evaluation:
     @cached_property
     def q(self) -> Floats:
         """q[s, a] = payoff + discount * E values[s'], or q[t, s, a] from values[t + 1]; made on first use."""
-        arguments = self.model._checked_rows(), self.model._payoffs, self.model.discount
+        arguments = self.model._checked_rows(), self.model._sign * self.model._rewards, self.model.discount
         if self.values.ndim == 1:
             return q_table(*arguments, self.values)
-        q = np.empty((len(self.values) - 1, *self.model._payoffs.shape))
+        q = np.empty((len(self.values) - 1, *self.model._rewards.shape))
         for t in range(len(q)):
             q[t] = q_table(*arguments, self.values[t + 1])
         return q

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.mdp.processor import prefetch
 
 Index = NDArray[np.uint32]
 Rows = tuple[Index, Index, Index, Floats]
@@ -21,6 +22,9 @@ UNIT = 2.0**-53
 """The largest relative error of one floating-point operation."""
 BLOCK = 128
 """Long sums are taken in blocks, so that their rounding error grows far more slowly than their length."""
+
+AHEAD = 12
+"""How many states ahead a loop that jumps about in memory asks for what it will need."""
 
 loop = kernel(_nrt=False)
 """A kernel that allocates nothing, and so needn't count references to its arrays."""
@@ -73,6 +77,19 @@ def expectation(rows: Rows, row: int, values: Floats) -> float:
     if states.size and end - start <= BLOCK:
         return sparse_block(states, chances, start, end, values)
     return _in_blocks(states, chances, start, end, values)
+
+
+@kernel(_nrt=False, forceinline=True)
+def fetch(rows: Rows, first: int, last: int) -> None:
+    """Start loading the sparse rows from `first` to `last` inclusive, or as much as is worth it."""
+    start = np.int64(rows[0][np.uint64(first)])
+    end = min(np.int64(rows[1][np.uint64(last)]), start + 64)
+    for k in range(start, end, 16):
+        prefetch(rows[2], k)
+        prefetch(rows[3], k)
+        prefetch(rows[3], min(k + 8, end - 1))
+    prefetch(rows[2], end - 1)
+    prefetch(rows[3], end - 1)
 
 
 def from_pointers(pointers: NDArray[Any], states: NDArray[Any], chances: Floats) -> Rows:

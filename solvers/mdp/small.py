@@ -4,7 +4,7 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp.bellman import certify, greedy_backup
+from bellproof.solvers.mdp.bellman import certify, extremes, greedy_backup
 from bellproof.solvers.mdp.rows import Rows, loop
 
 MAX_STATES = 64
@@ -52,7 +52,8 @@ def policy_iteration(
     for s in range(n):
         values[s] = 0.0
     for _ in range(MAX_ROUNDS):
-        low, high = greedy_backup(rows, rewards, discount, values, out, policy, np.int64(0), n)
+        greedy_backup(rows, rewards, discount, values, out, policy, np.int64(0), n)
+        low, high = extremes(out, values)
         bound, size = certify(values, out, low, high, discount, rounding)
         if not bound * (1 - discount) > 2 * rounding * size:
             break

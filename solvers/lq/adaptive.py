@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import plotting, streams, validate
+from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.validate import Floats, Ints
@@ -122,12 +123,54 @@ class _Learner:
             return None, None
 
 
+@kernel(forceinline=True)
+def _quadratic(z: Floats, M: Floats) -> float:
+    """z'Mz, over the length of M."""
+    total = 0.0
+    for i in range(len(M)):
+        row = 0.0
+        for j in range(len(M)):
+            row += M[i, j] * z[j]
+        total += z[i] * row
+    return total
+
+
+@kernel
+def _charge(
+    rows: Floats,
+    t: int,
+    Q: Floats,
+    R: Floats,
+    K: Floats,
+    H: Floats,
+    sums: Floats,
+    marks: Ints,
+    totals: Floats,
+) -> None:
+    """Add each x'Qx + u'Ru and (u + K x)' H (u + K x) to `sums`, and record those at the marked steps."""
+    n, excess, mark = len(Q), np.empty(len(K)), 0
+    while marks[mark] <= t:
+        mark += 1
+    for k in range(len(rows)):
+        row = rows[k]
+        for i in range(len(K)):
+            total = row[n + i]
+            for j in range(n):
+                total += K[i, j] * row[j]
+            excess[i] = total
+        sums[0] += _quadratic(row, Q) + _quadratic(row[n:], R)
+        sums[1] += _quadratic(excess, H)
+        if t + k + 1 == marks[mark]:
+            totals[0, mark], totals[1, mark] = sums[0], sums[1]
+            mark += 1
+
+
 def _run(
     plant: plants.Plant, learner: _Learner, marks: Ints, rng: np.random.Generator, progress: Progress
 ) -> AdaptiveRun:
     (m, n), steps = learner.gain.shape, int(marks[-1])
     regression, K, x = Regression(n, m), learner.gain, plant.start
-    totals, running = np.full((2, len(marks)), math.inf), np.zeros((2, 1))
+    totals, running = np.full((2, len(marks)), math.inf), np.zeros(2)
     epochs: list[Epoch] = []
     t, diverged = 0, False
     while t < steps and not diverged:
@@ -139,11 +182,10 @@ def _run(
             rows = plant.play(x, K, exploration, rng)
             diverged = len(rows) < len(exploration)
             if len(rows):
-                states, inputs, x = rows[:, :n], rows[:, n : n + m], rows[-1, n + m :]
-                cost = plants.quadratic(states, learner.Q) + plants.quadratic(inputs, learner.R)
-                running = running[:, -1:] + np.cumsum([cost, plant.advantage(states, inputs)], axis=1)
-                due = (t < marks) & (marks <= t + len(rows))
-                totals[:, due] = running[:, marks[due] - t - 1]
+                x = rows[-1, n + m :]
+                _charge(
+                    rows, t, learner.Q, learner.R, plant.optimal_gain, plant.curvature, running, marks, totals
+                )
                 regression.add(rows)
             t += len(rows) + diverged
             progress.advance(len(rows))

@@ -20,10 +20,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
+from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import matrices
+from bellproof.solvers.lq import lanes, matrices
 from bellproof.solvers.lq.dense import EPS
+from bellproof.solvers.lq.roots import copy, triangularise
 
 COLLINEAR = 1e-12
 LARGEST = 1e150
@@ -47,21 +49,34 @@ class Identification:
     assumptions: str
 
 
+@kernel
+def _absorb(rows: Floats, triangle: Floats, stacked: Floats, batch: int) -> None:
+    """triangle' triangle += rows' rows, in batches that stay in the processor's cache."""
+    size = len(triangle)
+    pivots, scratch = np.empty(size, np.bool_), np.empty(len(stacked))
+    for start in range(0, len(rows), batch):
+        count = min(batch, len(rows) - start)
+        copy(rows[start:], stacked[:count, :size])
+        copy(triangle, stacked[count : count + size, :size])
+        triangularise(stacked, size, count, pivots, scratch, 0.0)
+        copy(stacked, triangle)
+
+
 class Regression:
     """Rows (x, u, x'), kept as the triangle of their QR factorisation, which squares no condition number."""
 
     def __init__(self, n: int, m: int) -> None:
         self.n, self.d, self.samples = n, n + m, 0
-        self.triangle = np.zeros((2 * n + m, 2 * n + m))
-
-    @property
-    def block(self) -> int:
-        """How many rows are best added at once."""
-        return max(2**15 // len(self.triangle), 4 * len(self.triangle))
+        size = 2 * n + m
+        self._batch = max(2**12 // size, size)
+        self._stacked = lanes.padded(self._batch + size, size)
+        self.triangle = np.zeros((size, size))
+        self.block = max(1, min(2**16 // size, 2**28 // size**2) // self._batch) * self._batch
+        """How many rows to add between looks at Ctrl-C."""
 
     def add(self, rows: Floats) -> None:
         """Take in more transitions."""
-        self.triangle = np.linalg.qr(np.concatenate([self.triangle, rows]), mode="r")
+        _absorb(rows, self.triangle, self._stacked, self._batch)
         self.samples += len(rows)
 
     def fit(self, noise_std: float | None, delta: float) -> Identification:
@@ -77,7 +92,8 @@ class Regression:
         estimate, inverse = np.zeros((n, d)), inverse / scale[used, None]
         estimate[:, used] = scaled.T / scale[used]
         residual = _norm(targets - regressors @ scaled)
-        rounding = 16 * d * EPS * (_norm(targets) + _norm(np.abs(regressors) @ np.abs(scaled)))
+        rounding = _norm(targets) + _norm(np.abs(regressors) @ np.abs(scaled))
+        rounding *= 8 * (d + math.sqrt(self.samples)) * EPS
         if noise_std is not None:
             self._refuse_if_contradicted(noise_std, residual - rounding)
 
@@ -185,10 +201,11 @@ def identify(
     delta = validate.number("delta", delta, 0, 1, strict=True)
     noise_std = None if noise_std is None else validate.number("noise_std", noise_std, 0)
     logs = list(_trajectories(states, inputs))
-    rows = np.concatenate([np.hstack([x[:-1], u, x[1:]]) for x, u in logs])
     regression = Regression(logs[0][0].shape[1], logs[0][1].shape[1])
-    with Progress("Identifying", len(rows)) as progress:
-        for start in range(0, len(rows), regression.block):
-            regression.add(rows[start : start + regression.block])
-            progress.advance(regression.block)
+    with Progress("Identifying", sum(len(u) for _, u in logs)) as progress:
+        for x, u in logs:
+            for start in range(0, len(u), regression.block):
+                part = slice(start, start + regression.block)
+                regression.add(np.hstack([x[:-1][part], u[part], x[1:][part]]))
+                progress.advance(len(u[part]))
     return regression.fit(noise_std, delta)

@@ -55,7 +55,8 @@ def _sensors(C: Any, n: int, lengths: tuple[int, ...]) -> Floats:
 def covariance_roots(name: str, value: object, size: int, lengths: tuple[int, ...] = ()) -> Floats:
     """A stack of triangular roots, of one checked covariance or of as many as `lengths` allows."""
     stack = _stack(name, value, size, size, lengths)
-    factors, faithful = roots.factor(stack, lanes.padded(size, size), NOISE)
+    factors, faithful = np.empty(stack.shape), np.empty(len(stack), np.bool_)
+    roots.factor(stack, factors, faithful, lanes.padded(2 * size + 2, size), np.empty(size, np.bool_), NOISE)
     if not faithful.all():
         given = np.asarray(value)
         for t in np.flatnonzero(~faithful):
@@ -73,7 +74,7 @@ def padded_root(name: str, value: object, size: int) -> Floats:
 
 def noise_level(V_root: Floats) -> float:
     """The relative size below which a sum counts as zero, for sensors with this noise."""
-    return NOISE if V_root[..., -1, -1].all() else NOISE_WITH_EXACT_SENSORS
+    return NOISE if V_root[..., -1, -1].min() > 0 else NOISE_WITH_EXACT_SENSORS
 
 
 def readings(name: str, value: object) -> Floats:
@@ -278,7 +279,7 @@ class KalmanFilter:
         matrices.vector("y", np.zeros(y.shape), p)
         y = y.reshape(p)
         room = self._spare_update if len(self._spare_update.V_root) == p else kalman_steps.update_room(n, p)
-        room.peak[0] = self._update.peak[0]
+        room.peak[:] = self._update.peak
         mean, noise = self._mean.copy(), max(self._noise, noise_level(V_root))
         kalman_steps.set_matrices(C, V_root, room.C_transposed, room.V_root)
         log_scale = kalman_steps.update_root(self._root, y, self._spare, room, noise)[1]

@@ -35,7 +35,7 @@ AGREEMENT = 1e-7
 
 
 class Update(NamedTuple):
-    """The current sensors, and room for the update. `peak` is the largest |mean| met so far."""
+    """The current sensors, and room for the update. `peak` holds the largest |mean| and |y| so far."""
 
     C_transposed: Floats
     V_root: Floats
@@ -62,7 +62,7 @@ def update_room(n: int, p: int, *, record: bool = False) -> Update:
     array, informative = padded(n + p, p, n, n * record), np.zeros(p, np.bool_)
     present, joint = padded(p, p), padded(1, p, n)
     return Update(
-        padded(n, p), padded(p, p), array, informative, present, joint, np.zeros(n + p), np.zeros(1)
+        padded(n, p), padded(p, p), array, informative, present, joint, np.zeros(n + p), np.zeros(2)
     )
 
 
@@ -137,6 +137,8 @@ def update_mean(mean: Floats, y: Floats, surprise: Floats, room: Update) -> floa
     accumulate(mean, room.C_transposed, 0, 0, joint[:, :states])
     for i in range(len(y)):
         joint[0, i] -= y[i]
+        if abs(y[i]) > room.peak[1]:
+            room.peak[1] = abs(y[i])
     rank, total, peak = 0, 0.0, room.peak[0]
     for i in range(len(mean)):
         peak = max(peak, abs(mean[i]))
@@ -149,7 +151,7 @@ def update_mean(mean: Floats, y: Floats, surprise: Floats, room: Update) -> floa
                 store(joint, 0, j, add(load(joint, 0, j), load(M, rank, j), surprise[rank]))
             rank += 1
         elif not math.isnan(y[i]):
-            size = abs(y[i])
+            size = room.peak[1]
             for k in range(len(mean)):
                 size += abs(room.C_transposed[k, i]) * peak
             for k in range(rank):

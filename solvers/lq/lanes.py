@@ -30,7 +30,11 @@ register_model(_Block)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 def padded(rows: int, *groups: int) -> Floats:
     """Zeros with room in each row for these groups of columns, each rounded up to whole blocks."""
-    columns = sum(-(-group // WIDTH) * WIDTH for group in groups)
+    columns = 0
+    for group in groups:
+        columns += group + -group % WIDTH
+    if rows * columns < 128:
+        return np.zeros((rows, columns))
     memory = np.zeros(rows * columns + 8)
     start = -memory.ctypes.data % 64 // 8  # no block straddles two cache lines
     return memory[start : start + rows * columns].reshape(rows, columns)

@@ -36,11 +36,6 @@ def far_out(A: Floats, B: Floats, K: Floats, W: Floats, start: Floats, explorati
     return limit
 
 
-def quadratic(rows: Floats, M: Floats) -> Floats:
-    """z'Mz for each row z."""
-    return np.einsum("ti,ti->t", rows @ M, rows)
-
-
 @kernel(forceinline=True)
 def _act(row: Floats, x: Floats, K: Floats, exploration: Floats) -> None:
     """Begin the row with x and u = -K x + exploration."""
@@ -80,16 +75,12 @@ class Simulated:
         self.start, self.optimal_cost = start, float(np.sum(best.cost_matrix * W))
         self._A, self._B, self._AB, self._limit = A, B, np.hstack([A, B]), limit
         self._W_root = kalman.covariance_roots("W", W, len(A))[0]
-        self._best_gain, self._curvature = best.gain, R + B.T @ best.cost_matrix @ B
+        self.optimal_gain, self.curvature = best.gain, R + B.T @ best.cost_matrix @ B
 
     def play(self, x: Floats, K: Floats, exploration: Floats, rng: np.random.Generator) -> Floats:
         """Simulate."""
         noise = rng.standard_normal((len(exploration), len(x))) @ self._W_root
         return _simulate(self._AB, x, K, exploration, noise, self._limit)
-
-    def advantage(self, states: Floats, inputs: Floats) -> Floats:
-        """What each input costs, in expectation and for ever, beyond the optimal one."""
-        return quadratic(inputs + states @ self._best_gain.T, self._curvature)
 
     def is_stable(self, K: Floats) -> bool:
         """Whether K stabilises the system."""
@@ -100,6 +91,7 @@ class Stepped:
     """x' = step(x, u). With no limit given, the state's usual size is taken from its first steps."""
 
     optimal_cost = None
+    optimal_gain = curvature = np.zeros((0, 0))
 
     def __init__(self, step: Callable[[Floats, Floats], Any], start: Floats, limit: float | None) -> None:
         self.start, self._step, self._limit = start, step, limit or LARGEST_STATE
@@ -125,10 +117,6 @@ class Stepped:
                 if not self._to_watch:
                     self._limit = min(self._limit, DIVERGENCE * self._usual)
         return rows
-
-    def advantage(self, states: Floats, inputs: Floats) -> Floats:
-        """Zeros, for want of the optimal controller."""
-        return np.zeros(len(states))
 
     def is_stable(self, K: Floats) -> None:
         """Unknown."""

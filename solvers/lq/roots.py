@@ -154,17 +154,8 @@ def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: F
 
 
 @inlined
-def _overlap(U: Floats, i: int, j: int) -> float:
-    """(U'U)[i, j]."""
-    total = 0.0
-    for k in range(len(U)):
-        total += U[k, i] * U[k, j]
-    return total
-
-
-@inlined
-def _cholesky(P: Floats, U: Floats, left: Floats) -> None:
-    """U'U = P, taking the largest remaining variance first. `left` is scratch for those variances."""
+def _cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> None:
+    """U'U = P, taking the largest remaining variance first. `left` and `column` are scratch."""
     n = len(P)
     rounding = 4 * n * EPS
     for i in range(n):
@@ -178,37 +169,41 @@ def _cholesky(P: Floats, U: Floats, left: Floats) -> None:
                 best = i
         if best < 0:
             return
-        U[k, best] = math.sqrt(left[best])
-        left[best] = -math.inf
+        for i in range(k):
+            column[i] = U[i, best]
+        for j in range(0, n, WIDTH):
+            store(U, k, j, _combine(column, np.intp(0), U[:k], j, 0.0))
+        pivot, left[best] = math.sqrt(left[best]), -math.inf
         for i in range(n):
-            if left[i] > -math.inf:
-                entry = 0.5 * P[i, best] + 0.5 * P[best, i]
-                rest = entry - _overlap(U[:k], i, best)
-                if abs(rest) > rounding * abs(entry):
-                    limit = math.sqrt(max(left[i] + rounding * P[i, i], 0.0))
-                    U[k, i] = min(max(rest / U[k, best], -limit), limit)
-                    left[i] -= U[k, i] ** 2
+            entry = 0.5 * P[i, best] + 0.5 * P[best, i]
+            rest, U[k, i] = entry - U[k, i], 0.0
+            if left[i] > -math.inf and abs(rest) > rounding * abs(entry):
+                limit = math.sqrt(max(left[i] + rounding * P[i, i], 0.0))
+                U[k, i] = min(max(rest / pivot, -limit), limit)
+                left[i] -= U[k, i] * U[k, i]
+        U[k, best] = pivot
 
 
-@kernel
-def factor(stack: Floats, U: Floats, noise: float) -> tuple[Floats, Bools]:
-    """Upper-triangular roots of a stack of covariances, and whether each squares back. U is scratch."""
-    count, n, _ = stack.shape
-    roots, faithful = np.empty(stack.shape), np.empty(count, np.bool_)
-    scratch, pivots = np.empty(n), np.empty(n, np.bool_)
-    for t in range(count):
+@in_place
+def factor(stack: Floats, roots: Floats, faithful: Bools, room: Floats, pivots: Bools, noise: float) -> None:
+    """Upper-triangular roots of a stack of covariances, and whether each squares back to its matrix.
+
+    `room` is padded scratch of 2n + 2 rows.
+    """
+    n = len(pivots)
+    U, squared, scratch = room[:n], room[n : 2 * n], room[2 * n]
+    for t in range(len(stack)):
         P = stack[t]
-        _cholesky(P, U, scratch)
+        _cholesky(P, U, scratch, room[2 * n + 1])
         triangularise(U, n, n, pivots, scratch, noise)
-        copy(U, roots[t])
+        square(U, roots[t], squared)
         faithful[t] = True
         for i in range(n):
             scratch[i] = math.sqrt(P[i, i])
-            for j in range(i + 1):
-                entry = _overlap(U[: j + 1], i, j)
-                error = max(abs(entry - P[i, j]), abs(entry - P[j, i]))
-                faithful[t] &= error <= 1e-12 * scratch[i] * scratch[j]
-    return roots, faithful
+        for i in range(n):
+            for j in range(n):
+                faithful[t] &= abs(roots[t, i, j] - P[i, j]) <= 1e-12 * scratch[i] * scratch[j]
+        copy(U, roots[t])
 
 
 @inlined

@@ -94,6 +94,13 @@ def test_sizes_that_span_several_blocks_agree_with_the_joint_gaussian():
     assert_exact(y, model, 1e-12)
 
 
+def test_rounding_in_a_state_known_to_be_zero_is_no_contradiction():
+    A, C = [[-1, 1], [-1.5, 0.5]], [[1, 2], [0, 0], [0, -1]]
+    V, y = 10 * np.outer([1, -1, 0], [1, -1, 0]), np.outer([-7, 3, -6, 3, -2], [1.0, -1, 0])
+    y[1:3, 1:] = np.nan
+    assert_exact(y, {"A": A, "C": C, "W": np.zeros((2, 2)), "V": V, "mean": [0, 0], "cov": 1e16 * np.eye(2)})
+
+
 def test_the_prior_is_for_the_first_observed_state():
     result = lq.kalman_filter([6], **UNIT)
     assert_allclose([result.means[0, 0], result.covariances[0, 0, 0]], [3, 0.5])

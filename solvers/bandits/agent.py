@@ -21,12 +21,12 @@ class Agent:
     """
 
     def __init__(self, policy: Policy, arms: int, *, rng: Rng = None) -> None:
+        start, self._choose, self._learn = engine.single_steps(policy)
         self._policy, self._settings = policy, engine.settings_of(policy)
         self._arms, self._plays = validate.count("arms", arms, 1, MOST_ARMS), 0
         self._low, self._high = max(policy.support[0], -LARGEST), min(policy.support[1], LARGEST)
         self._state = engine.blank_state(policy, self._arms)
         self._stream = new_stream(draw_key(rng), 0)
-        start, self._choose, self._learn = engine.single_steps(policy, self._settings)
         start(self._settings, self._state, self._arms)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -17,7 +17,7 @@ BERNOULLI, GAUSSIAN, UNIFORM, EXPONENTIAL = range(4)
 FAMILY, MEAN, SCALE, LOW, HIGH = range(5)
 LARGEST = 1e100
 """The limit on rewards and settings, so that no sum, square or product of them overflows."""
-MOST_ARMS = 10**7
+MOST_ARMS = 10**6
 
 
 class Arms:
@@ -91,7 +91,7 @@ class Bernoulli(Arms):
     """Arm k pays 1 with probability `probabilities[k]`, and otherwise 0."""
 
     def __init__(self, probabilities: ArrayLike) -> None:
-        self._fill(BERNOULLI, _parameter("probabilities", probabilities, 0, 1), 0, 0, 1)
+        self._fill(BERNOULLI, _parameter("probabilities", probabilities, 0, 1), 1, 0, 1)
 
 
 class Gaussian(Arms):
@@ -119,7 +119,7 @@ class Exponential(Arms):
         self._fill(EXPONENTIAL, _parameter("means", means, 0), 0, 0, np.inf)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Redrawn:
     """A new problem for each run: arm k's mean is one draw from arm k of `means`.
 

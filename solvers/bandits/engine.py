@@ -62,10 +62,12 @@ class Block(NamedTuple):
 
 
 class Loops(NamedTuple):
-    play: Callable[..., int]
-    start: Callable[..., None]
-    choose: Callable[..., int]
-    learn: Callable[..., None]
+    """`play` drives a block of runs and releases the GIL. The rest make one step of an agent, and hold it."""
+
+    play: Any
+    start: Any
+    choose: Any
+    learn: Any
 
 
 @register_jitable(forceinline=True)
@@ -190,7 +192,7 @@ _inlined = functools.cache(register_jitable(forceinline=True, error_model="numpy
 
 
 @functools.cache
-def loops_of(kind: type[Policy]) -> Loops:
+def _loops(kind: Any) -> Loops:
     """Our own policies are cached on disk. A user's is compiled in each process, with bounds checks."""
     methods = [getattr(kind, name) for name in _METHODS]
     if kind.choose is Policy.choose:
@@ -204,15 +206,24 @@ def loops_of(kind: type[Policy]) -> Loops:
         return _write_loops(_Interpreted.start, _Interpreted.choose, _Interpreted.learn)
     if kind not in BUILT_IN:
         checked = (numba.njit(method, boundscheck=True, error_model="numpy") for method in methods)
-        return Loops(*(numba.njit(loop, nogil=True) for loop in _write_loops(*checked)))
+        loops = _write_loops(*checked)
+        return Loops(*(numba.njit(loop, nogil=loop is loops.play) for loop in loops))
     loops = _write_loops(*map(_inlined, methods))
     for loop in loops:
         loop.__qualname__ = f"{kind.__name__}_{loop.__name__}"  # a cache file and a symbol of its own
-    return Loops(*map(kernel, loops))
+    return Loops(*(kernel(loop, nogil=loop is loops.play) for loop in loops))
+
+
+def loops_of(policy: Policy) -> Loops:
+    """The loops of a policy's class, or a refusal of it."""
+    if not isinstance(policy, Policy):
+        raise ValueError(f"policy is {policy!r:.60}; expected an instance of Policy, such as UCB1().")
+    kind: Any = type(policy)
+    return _loops(kind)
 
 
 @functools.cache
-def _settings_type(kind: type[Policy], names: tuple[str, ...]) -> Any:
+def _settings_type(kind: Any, names: tuple[str, ...]) -> Any:
     """Numba tells named tuples apart by name, and its disk cache finds them by import."""
     name = f"{kind.__name__}Settings{'' if kind in BUILT_IN else next(_serial)}"
     return globals().setdefault(name, collections.namedtuple(name, names, module=__name__))
@@ -228,15 +239,14 @@ def _read_only(value: Any) -> Any:
 
 def settings_of(policy: Policy) -> Any:
     """What a policy's methods are called on. For compiled ones, a tuple of its public attributes."""
-    if not isinstance(policy, Policy):
-        raise ValueError(f"policy is {policy!r:.60}; expected an instance of Policy, such as UCB1().")
     if not policy.compiled:
         return _Interpreted(policy)
     public = {
         name: getattr(policy, name) for name in dir(policy) if name[0] != "_" and name not in vars(Policy)
     }
     values = {name: _read_only(value) for name, value in public.items() if not inspect.isroutine(value)}
-    return _settings_type(type(policy), tuple(values))(**values)
+    kind: Any = type(policy)
+    return _settings_type(kind, tuple(values))(**values)
 
 
 @contextlib.contextmanager
@@ -251,13 +261,13 @@ def explaining_compilation(policy: Policy) -> Iterator[None]:
         ) from None
 
 
-def single_steps(policy: Policy, settings: Any) -> list[Callable[..., Any]]:
+def single_steps(policy: Policy) -> list[Callable[..., Any]]:
     """`start`, `choose` and `learn` for one run, without Numba's dispatch, which costs more than they do."""
-    loops = loops_of(type(policy))[1:]
+    loops = loops_of(policy)[1:]
     if not policy.compiled:
         return list(loops)
     with explaining_compilation(policy):
-        start = (numba.typeof(settings), numba.float64[::1], numba.int64)
+        start = (numba.typeof(settings_of(policy)), numba.float64[::1], numba.int64)
         choose = (*start, numba.int64, numba.uint64[::1])
         learn = (*choose, numba.int64, numba.float64)
         return [loop.compile(types) for loop, types in zip(loops, (start, choose, learn), strict=True)]

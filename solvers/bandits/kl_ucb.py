@@ -106,5 +106,5 @@ class KLUCB(Policy):
         (peaks, ranks, _), s, n = _rows(memory), memory.sums[arm], memory.counts[arm]
         mean, perfect = s / n, s >= n
         peaks[arm] = s * math.log(mean) + (n - s) * math.log(1 - mean) if 0 < mean < 1 else 0.0
-        memory.notes[_PERFECT] += perfect - (ranks[arm] > 0)
+        memory.notes[_PERFECT] += int(perfect) - int(ranks[arm] > 0)
         ranks[arm] = perfect

@@ -53,7 +53,7 @@ def plot(
 
 
 def _draw_bounds(ax: Any, results: list[Simulation]) -> None:
-    arms = results[0].arms
+    arms: Any = results[0].arms
     if not all(isinstance(r.arms, Arms) and np.array_equal(r.arms.table, arms.table) for r in results):
         return
     steps = np.unique(np.concatenate([result.steps for result in results]))

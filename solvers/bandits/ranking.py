@@ -8,7 +8,6 @@ the first entry of the notes holds the level.
 
 import math
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bellproof.solvers.bandits.policy import Memory
@@ -48,7 +47,7 @@ def _replay(tree: Floats, node: int, level: float, sloped: bool) -> None:
             # Negative if the two lines are parting, and NaN if they coincide.
             wait = (index - rival) / (tree[other + _WIDTH] - tree[best + _WIDTH])
             expiry = min(expiry, min(tree[other + _EXPIRY], level + (wait if wait >= 0 else math.inf)))
-            best ^= (best ^ other) & -np.int64(rival > index)  # a choice that the processor needn't predict
+            best ^= (best ^ other) & -int(rival > index)  # a choice that the processor needn't predict
             tree[parent + _WIDTH], tree[parent + _EXPIRY] = tree[best + _WIDTH], expiry
         index = max(index, rival)
         tree[parent + _MEAN] = tree[best + _MEAN] if sloped else index

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bellproof.solvers.bandits import engine
-from bellproof.solvers.bandits.arms import SCALE, Arms, Problem, Redrawn
+from bellproof.solvers.bandits.arms import MEAN, SCALE, Arms, Problem, Redrawn
 from bellproof.solvers.bandits.engine import OPTIMAL, REGRET, REWARD, SQUARES, Block
 from bellproof.solvers.bandits.policy import Policy
 from bellproof.solvers.common import validate
@@ -71,8 +71,7 @@ def simulate(
     The curves are recorded after each of `steps` plays, and at the horizon: by default after every play,
     or at 1,000 evenly spaced points of a longer run. The numbers depend on `rng`, and not on `n_jobs`.
     """
-    engine.settings_of(policy)  # these two refuse a bad policy before any worker starts
-    engine.loops_of(type(policy))
+    engine.loops_of(policy)  # refuses a bad policy before any worker starts
     problem = arms if isinstance(arms, Arms | Redrawn) else Arms(arms)
     template = problem.template() if isinstance(problem, Redrawn) else problem
     template.require_rewards_in(*policy.support, type(policy).__name__)
@@ -81,8 +80,8 @@ def simulate(
         raise ValueError(f"horizon * runs is {horizon * runs:.3g} plays; expected at most {MOST_PLAYS:.0e}.")
     points = _recorded_steps(steps, horizon)
     prior = problem.means.table if isinstance(problem, Redrawn) else template.table[:0]
-    largest_gap = max(template.gaps.max(), prior[:, SCALE].max(initial=0))
-    unit = math.ldexp(1, math.frexp(largest_gap)[1])
+    scale = (abs(prior[:, MEAN]) + prior[:, SCALE]).max() if len(prior) else template.gaps.max()
+    unit = math.ldexp(1, math.frexp(scale)[1])
     work = functools.partial(_play_block, policy, template.table, prior, unit, points, draw_key(rng))
     block = _block_size(len(template), horizon, runs)
     name = type(policy).__name__
@@ -154,7 +153,7 @@ def _play_block(
     progress: Progress,
 ) -> tuple[Floats, Floats, Floats]:
     """Play some runs, in slices short enough for the progress bar and Ctrl-C."""
-    arms, play, settings = len(table), engine.loops_of(type(policy)).play, engine.settings_of(policy)
+    arms, play, settings = len(table), engine.loops_of(policy).play, engine.settings_of(policy)
     lanes = max(1, min(len(runs), 64, 320 // arms)) if policy.compiled else 1
     block = Block(
         key,

@@ -86,6 +86,11 @@ def test_results_scale_with_the_rewards(scale):
         simulate(bandits.EpsilonGreedy(), bandits.Gaussian([0, s], s), 50, 99, rng=0) for s in (1, scale)
     )
     np.testing.assert_allclose(scaled.std, scale * plain.std, rtol=1e-9)
+    plain, scaled = (
+        simulate(bandits.Greedy(), bandits.Redrawn(bandits.Exponential([s, s]), "exponential"), 9, 99, rng=0)
+        for s in (1, scale)
+    )
+    np.testing.assert_allclose(scaled.std, scale * plain.std, rtol=1e-9)
 
 
 def test_means_near_a_billion_change_nothing():
@@ -132,7 +137,7 @@ def test_a_new_process_compiles_nothing():
 from bellproof.solvers import bandits
 for kind in bandits.engine.BUILT_IN:
     bandits.simulate(kind(), bandits.Bernoulli([0.2, 0.4]), 9), bandits.Agent(kind(), 2)
-    print(sum(len(loop.stats.cache_misses) for loop in bandits.engine.loops_of(kind)))
+    print(sum(len(loop.stats.cache_misses) for loop in bandits.engine.loops_of(kind())))
 """
     for _ in range(2):
         printed = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ import numpy as np
 
 from bellproof.checks.calling import handed_over, repeatable
 from bellproof.checks.hints import explain
-from bellproof.checks.judging import Failure, Judge
+from bellproof.checks.judging import GLARING, Failure, Judge
 from bellproof.checks.kinds import Case
 from bellproof.checks.report import Counterexample, Report, reproduction
 from bellproof.checks.shrinking import shrink
@@ -138,12 +139,18 @@ def _prepared(
 
 
 def _first_failure(judge: Judge, cases: Sequence[Case]) -> tuple[Failure | None, int]:
+    """The first glaring failure or else the worst slight one, and how many inputs were run."""
+    slight = []
     with Progress(f"Checking {judge.specification.name}", len(cases)) as progress:
         for count, case in enumerate(cases, 1):
             if (failure := judge.failure(case)) is not None:
-                return failure, count
+                if failure.severity >= GLARING:
+                    return failure, count
+                slight.append(failure)
             progress.advance()
-    return None, len(cases)
+    if judge.single:  # it may have shown that only after some of these
+        slight = [failure for failure in slight if judge.failure(failure.case)]
+    return max(slight, key=lambda failure: failure.severity, default=None), len(cases)
 
 
 def _signature_mismatch(function: Callable[..., Any], specification: Specification) -> str:
@@ -160,10 +167,8 @@ def _signature_mismatch(function: Callable[..., Any], specification: Specificati
 
 def _never_runs(judge: Judge, failure: Failure, cases: Sequence[Case]) -> bool:
     """Whether every input ends in the kind of error that arguments of another type would cause."""
-    failures = (failure, *([] if failure.kind != "crash" else map(judge.failure, cases[:20])))
-    return all(
-        f is not None and isinstance(f.error, TypeError | AttributeError | ImportError) for f in failures
-    )
+    failures = itertools.chain([failure], map(judge.failure, cases[:20]))
+    return all(f is not None and isinstance(f.error, TypeError | AttributeError | ImportError) for f in failures)
 
 
 def _how_to_adapt(specification: Specification, failure: Failure) -> str:

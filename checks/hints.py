@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 
+import numpy as np
+
 from bellproof.checks import tolerance
 from bellproof.checks.judging import Failure, Judge
 from bellproof.checks.kinds import Case
 from bellproof.checks.specification import Specification
 
-INPUTS_COMPARED = 30
+INPUTS_COMPARED = 40
+"""For a known fault. A function is said to be right under a convention only if it passes on every input."""
 MOST_CONVENTIONS = 3
 
 
@@ -20,12 +23,10 @@ def explain(
     """Hints for a failure. `base` is the specification before any convention was declared."""
     if failure.kind in ("hang", "exit"):
         return ()
-    cases = [failure.case, *cases[:INPUTS_COMPARED]]
-    searches = (
-        _about_floats(judge, failure),
-        _about_conventions(judge, base, declared, cases),
-        _about_faults(judge, cases),
-    )
+    if hint := next(_about_the_code(judge, failure), None):
+        return (hint,)
+    cases = [failure.case, *cases]
+    searches = _about_conventions(judge, base, declared, cases), _about_faults(judge, cases[:INPUTS_COMPARED])
     hints = tuple(hint for search in searches for hint in itertools.islice(search, 1))
     return hints or tuple(_about_accuracy(judge, failure))
 
@@ -44,20 +45,21 @@ def _agrees(judge: Judge, other: Specification, cases: Sequence[Case]) -> bool:
     return compared > len(cases) // 4
 
 
-def _about_floats(judge: Judge, failure: Failure) -> Iterator[str]:
+def _about_the_code(judge: Judge, failure: Failure) -> Iterator[str]:
+    """Failures that have nothing to do with the formula."""
     case = failure.case
     if failure.kind == "modified":
-        yield "the answer is right, but the caller's array has changed. Work on a copy: `x = x - ...`, not `x -= ...`."
-    kinds = judge.specification.arguments
-    if any(x.ndim and x.dtype.kind == "i" for x in case.values()):
-        if replace(judge, floats_only=True).failure(case) is None:
-            yield "it is right on the same numbers as floats: an array inside it inherits an integer dtype."
-    if failure.kind in ("nan", "crash") and "theta" in kinds and tolerance.largest(case["theta"]) > 50:
-        if judge.failure(case | {"theta": case["theta"] / 1e9}) is None:
-            yield "exp overflows or underflows. Subtract the largest preference first, which changes no probability."
-    if failure.actual is not None and (again := judge.failure(case)) is not failure:
-        if again is None or again.actual is None or repr(again.actual) != repr(failure.actual):
+        yield "the answer is right, but the caller's array has changed. Work on a copy: x = x - y, not x -= y."
+    if failure.actual is not None:
+        repeats = (judge.outputs_at(case) for _ in range(3))
+        if any(again and tolerance.distances(again, failure.actual).max() > 0 for again in repeats):
             yield "the same input gives different answers: it keeps state between calls, or draws random numbers."
+    integers = any(x.ndim and x.dtype.kind == "i" for x in case.values())
+    if integers and replace(judge, floats_only=True).failure(case) is None:
+        yield "it is right on the same numbers as floats: an array inside it inherits an integer dtype."
+    large = failure.kind in ("nan", "crash") and tolerance.largest(case.get("theta", np.zeros(1))) > 50
+    if large and judge.failure(case | {"theta": case["theta"] / 1e6}) is None:
+        yield "exp overflows or underflows. Subtract the largest preference first: it changes no probability."
 
 
 def _about_conventions(

@@ -13,6 +13,9 @@ from bellproof.checks.report import MODIFIED
 from bellproof.checks.specification import Specification
 from bellproof.checks.tolerance import Outputs
 
+GLARING = 1e-3
+"""The severity from which nobody would take a failure for rounding."""
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -24,6 +27,14 @@ class Failure:
     expected: Outputs
     actual: Outputs | None = None
     error: BaseException | None = None
+
+    @property
+    def severity(self) -> float:
+        """How wrong a value is, relative to its size. Any other failure counts as 1."""
+        if self.kind != "value" or self.actual is None:
+            return 1.0
+        sizes = [tolerance.largest(np.array(pair)) or 1 for pair in zip(self.actual, self.expected, strict=True)]
+        return float((tolerance.distances(self.actual, self.expected) / sizes).max())
 
 
 @dataclass
@@ -113,7 +124,7 @@ class Judge:
         if not wrong.any():
             amplified = tolerance.amplified(specification, case, expected)
             if (errors > self._margin * amplified).any() and (errors <= tolerance.SINGLE * amplified).all():
-                self.single = tolerance.rounds_to_single(specification, case, actual, self._outputs_or_none)
+                self.single = tolerance.rounds_to_single(specification, case, actual, self.outputs_at)
             wrong = errors > self._margin * amplified
         return int(wrong.argmax()) if wrong.any() else None
 
@@ -121,7 +132,8 @@ class Judge:
     def _margin(self) -> float:
         return tolerance.SINGLE if self.single else tolerance.DOUBLE
 
-    def _outputs_or_none(self, case: Case) -> Outputs | None:
+    def outputs_at(self, case: Case) -> Outputs | None:
+        """What the function returns, if it has the right form."""
         done = self._call(case)
         try:
             return None if done.error is not None else self._outputs(done, self.specification.answer(case))

@@ -149,7 +149,8 @@ class Between(Kind):
         self.options = options
 
     def draw(self, source: Source) -> Array:
-        return source.pick(self.options).astype(np.float64)
+        options = sorted(self.options)[-3:] if source.regime == "long" else self.options  # a long memory too
+        return source.pick(options).astype(np.float64)
 
     def valid(self, value: Array, sizes: Mapping[str, int]) -> bool:
         return bool(min(self.options) <= value <= max(self.options))
@@ -196,7 +197,7 @@ class Flag(Kind):
     continuous = False
 
     def draw(self, source: Source) -> Array:
-        rarity = int(source.pick((3, 60, 250) if source.regime == "long" and self.axes else (3, 2, 4)))
+        rarity = int(source.pick((250, 20, 250) if source.regime == "long" and self.axes else (3, 2, 4)))
         return source.pick([False] * (rarity - 1) + [True], self.shape(source.sizes))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from bellproof.checks.judging import Failure
+from bellproof.checks.judging import GLARING, Failure
 from bellproof.checks.kinds import Case
 from bellproof.checks.specification import Specification, fingerprint
 
@@ -21,6 +21,7 @@ def shrink(
     """The same kind of failure, on an input that no single step makes smaller or rounder."""
     tried = {fingerprint(failure.case)}
     attempts = 0
+    least_severity = min(GLARING, failure.severity / 2)
 
     def improve(candidates: Iterable[Case]) -> bool:
         nonlocal failure, attempts
@@ -33,7 +34,7 @@ def shrink(
             found = failure_at(candidate)
             if found is not None and found.kind == "hang":
                 attempts = MOST_ATTEMPTS
-            elif found is not None and found.kind == failure.kind:
+            elif found is not None and found.kind == failure.kind and found.severity >= least_severity:
                 failure = found
                 return True
         return False

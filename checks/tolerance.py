@@ -69,9 +69,9 @@ def rounds_to_single(
     A wrong formula's error changes smoothly with the input. Rounding error doesn't: nudge the input by
     less than single precision can see, and the error takes up the whole change in the exact answer.
     """
-    entries = np.concatenate([output.ravel() for output in actual])
-    mantissas = np.frexp(entries)[0]
-    if (entries.astype(np.float32) == entries).all() and (mantissas * 2**14 % 1).any():
+    got, right = (np.concatenate([x.ravel() for x in outputs]) for outputs in (actual, specification.answer(case)))
+    rounded = (right.astype(np.float32) != right) & (np.frexp(got)[0] * 2**14 % 1 != 0)
+    if (got.astype(np.float32) == got).all() and rounded.any():
         return True
 
     def errors(at: Case, outputs: Outputs) -> Outputs:

@@ -48,6 +48,10 @@ class Matrix:
         return tuple(map(Length, self.expression.shape[: self.ndim]))
 
     @property
+    def size(self) -> Length:
+        return self.shape[0] if self.ndim == 1 else _looks_inside()
+
+    @property
     def T(self) -> "Matrix":
         if self.ndim == 1:
             return self

@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from bellproof.checks.calling import Call, Timeout, describe, time_limit
+from bellproof.checks.formula import exact
 from bellproof.checks.judging import parts_of
 from bellproof.checks.kinds import (
     Array,
@@ -62,7 +63,7 @@ def trace(function: Callable[..., Any], specification: Specification) -> Trace:
             reason = "takes too long to trace"
         except Exception as error:
             reason = f"fails on symbols ({describe(error)})"
-        found.reason = found.reason or f"not proved{' for all sizes' if found.sizes else ''}: it {reason}"
+        found.reason = found.reason or f"it {reason}"
         return False
 
     if specification.matrices and attempt(_prove_whole):
@@ -75,8 +76,9 @@ def trace(function: Callable[..., Any], specification: Specification) -> Trace:
         found.sizes.append(at)
     if found.sizes == [{}]:
         return Trace(for_all_sizes=True)
-    if not sizes and not found.reason:
-        found.reason = "not proved: this specification is checked on numbers only"
+    if found.reason or not found.sizes:
+        reason = found.reason or "this specification is checked on numbers only, and never traced"
+        found.reason = f"not proved{' for all sizes' if found.sizes else ''}: {reason}"
     return found
 
 
@@ -107,7 +109,8 @@ def _prove_at(
     budget = itertools.count()
     for values in itertools.product(*options):
         case = specification.consistent(dict(zip(specification.arguments, values, strict=True)))
-        expected = specification.exact_answer({name: value[()] for name, value in case.items()})
+        point = {name: exact(x) for name, x in _concrete(specification, case, {}).items()} if specification.allows else {name: x[()] for name, x in case.items()}
+        expected = specification.exact_answer(point)  # of several right answers, only the shape is used
         divisors = [
             x.base for part in expected for e in part.flat for x in e.atoms(sp.Pow) if x.exp.is_negative
         ]
@@ -123,7 +126,7 @@ def _prove_at(
                         raise Untraceable("has a path that isn't shown to equal the formula exactly")
             except (Untraceable, Exception):
                 examples = (arithmetic.example([*path.conditions, doubt]) for doubt in doubts)
-                suspects += [_concrete(specification, case, point) for point in examples if point]
+                suspects += [_concrete(specification, case, example) for example in examples if example]
                 raise
             plans += path.alternatives
 
@@ -159,7 +162,7 @@ def _doubts(
     for statement in specification.allows(specification, case, actual) if specification.allows else ():
         yield [sp.Not(statement)]
     for got, right in pairs:
-        for difference in (got - right).ravel():
+        for difference in np.ravel(got - right):
             if difference != 0 and sp.expand(sp.together(sp.expand(difference)).as_numer_denom()[0]) != 0:
                 data = [x for x in sp.ordered(difference.free_symbols) if not x.is_integer]
                 glaring = sp.And(*(100 * abs(difference) > abs(x) for x in [sp.S.One, *data]))

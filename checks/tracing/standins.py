@@ -27,7 +27,7 @@ LIBRARIES = {
     "numpy": "abs add all amax amin any append arange argmax argmin array asarray ascontiguousarray "
     "atleast_1d atleast_2d clip concatenate copy count_nonzero cumprod cumsum diag divide dot einsum empty "
     "empty_like errstate exp expand_dims eye flatnonzero flip full full_like hstack identity inner log "
-    "logical_and logical_not logical_or matmul max maximum mean min minimum moveaxis multiply nonzero ones "
+    "logical_and logical_not logical_or matmul max maximum mean min minimum moveaxis multiply ndindex nonzero ones "
     "ones_like outer power prod ravel reshape roll shape sqrt square squeeze stack subtract sum swapaxes "
     "tensordot trace transpose tril triu vstack where zeros zeros_like",
     "numpy.linalg": "inv multi_dot solve",
@@ -75,8 +75,8 @@ def _solved(a: Any, b: Any = None) -> Array:
 def _library(module: str, name: str, original: Any) -> Callable[..., Any]:
     def standin(*args: Any, **options: Any) -> Any:
         nested = [x for arg in args for x in (arg if isinstance(arg, list | tuple) else [arg])]
-        if any(isinstance(x, Matrix | Length) for x in nested) and (module != "builtins" or name == "len"):
-            if name not in matrices.FUNCTIONS or (name == "len" and not isinstance(args[0], Matrix)):
+        if any(isinstance(x, Matrix | Length) for x in nested) and (module != "builtins" or (name == "len" and isinstance(args[0], Matrix))):
+            if name not in matrices.FUNCTIONS:
                 raise Untraceable(f"applies {name} to a matrix")
             return matrices.FUNCTIONS[name](*args, **options)
         if module == "builtins":
@@ -101,7 +101,7 @@ def _library(module: str, name: str, original: Any) -> Callable[..., Any]:
             return entries(result)
         return result.view(Entries)
 
-    return original if original in (bool, int, np.errstate) else standin
+    return original if original in (bool, int, np.errstate, np.ndindex) else standin
 
 
 class _Module:
@@ -141,7 +141,7 @@ class _Copies:
         library = (getattr(value, "__module__", None) or "").partition(".")[0]
         if isinstance(value, FunctionType) and library not in ("numpy", "scipy", "torch", "jax"):
             return self.function(value)
-        raise Untraceable(f"uses {name}, which is compiled code, another array library, a type test or state")
+        raise Untraceable(f"uses {name}, which is outside the plain NumPy that a trace follows (compiled code, say)")
 
     def function(self, original: FunctionType) -> FunctionType:
         code = original.__code__

@@ -114,6 +114,7 @@ def q_learning(
     """
     task = Task(model, options)
     q = task.table(initial, by_action=True)
+    acting: Any
     if behaviour is None:
         acting = epsilon_greedy(task, q, epsilon, on_policy=False)
     elif epsilon is None:

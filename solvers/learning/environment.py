@@ -18,10 +18,10 @@ def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callabl
     from gymnasium import spaces
 
     if isinstance(space, spaces.Discrete):
-        size, first = int(space.n), int(space.start)
+        size, first, label = int(space.n), int(space.start), f"An element of {name}"
 
         def checked(element: Any) -> int:
-            return validate.count(f"An element of {name}", element, first, first + size - 1) - first
+            return validate.count(label, element, first, first + size - 1) - first
 
         return size, checked, lambda number: number + first
 
@@ -80,7 +80,8 @@ class Environment:
     def step(self, action: int) -> tuple[float, int, bool, bool]:
         """The reward, the next state, `terminated` and `truncated`."""
         observation, reward, terminated, truncated, _ = self.env.step(self._action_of(action))
-        reward = validate.number("The environment's reward", float(reward))
+        plain = float(reward) if isinstance(reward, int | float | np.number) else reward  # quicker to check
+        reward = validate.number("The environment's reward", plain)
         next_state, terminated = self._state_of(observation), bool(terminated)
         self.seen.add((self.clock.state, action, next_state, terminated))
         return reward, next_state, terminated, bool(truncated)

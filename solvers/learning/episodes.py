@@ -13,11 +13,17 @@ from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.schedules import Schedule
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.estimation.mean import move_toward
-from bellproof.solvers.learning.behaviour import Behaviour, choose, epsilon_greedy, expected_value, following
+from bellproof.solvers.learning.behaviour import (
+    EpsilonGreedy,
+    choose,
+    epsilon_greedy,
+    expected_value,
+    following,
+)
 from bellproof.solvers.learning.learner import Agent, Learner, train, visit
 from bellproof.solvers.learning.results import Control, Prediction
 from bellproof.solvers.learning.task import Options, Task
-from bellproof.solvers.learning.tuning import Rate
+from bellproof.solvers.learning.tuning import LAST_ROUND, Rate
 from bellproof.solvers.learning.updates import td_target
 from bellproof.solvers.learning.world import World, act, exploring_start, running
 
@@ -39,7 +45,7 @@ class Episode(NamedTuple):
     """When in the episode each cell was first visited."""
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, _nrt=False)
 def _note(episode: Episode, cell: int, reward: float) -> bool:
     """Add a step, and say whether the window is full."""
     t = episode.length[0]
@@ -47,10 +53,11 @@ def _note(episode: Episode, cell: int, reward: float) -> bool:
     return t + 1 == len(episode.cells)
 
 
-@kernel
+@kernel(_nrt=False)
 def _learn_from(episode: Episode, agent: Agent, last_value: float, terminated: bool) -> None:
     """Go back through the episode, moving each counted cell toward its return G = reward + discount G'."""
     length, cells, first_times = episode.length[0], episode.cells, episode.first_times
+    plain_mean = agent.table.ndim == 1 or episode.counted == START
     if episode.counted == FIRST:
         for t in range(length - 1, -1, -1):
             first_times[cells[t]] = t
@@ -60,15 +67,13 @@ def _learn_from(episode: Episode, agent: Agent, last_value: float, terminated: b
         cell = np.uint64(cells[t])
         if episode.counted == EVERY or t == (first_times[cell] if episode.counted == FIRST else 0):
             agent.table.flat[cell] = move_toward(agent.table.flat[cell], G, visit(agent, cells[t]))
-            if agent.behaviour.fixed:  # in a plain mean, a return counts only for the part that was observed
+            if plain_mean:  # a return counts only for the part that was observed
                 agent.forgotten.flat[cell] += estimated
     episode.length[0] = 0
 
 
 def _episode(task: Task, table: Floats, counted: int, exploring: bool, window: int | None) -> Episode:
-    steps = (
-        max(100, round(10 * task.horizon)) if window is None else validate.count("window", window, 1, 10**7)
-    )
+    steps = task.long_episode if window is None else validate.count("window", window, 1, 10**7)
     length, cells, first_times = (np.zeros(n, np.int64) for n in (1, steps, table.size))
     return Episode(counted, exploring, length, cells, np.zeros(steps), first_times)
 
@@ -150,7 +155,7 @@ def monte_carlo_control(
     return train(task, _Improvement(task, q, behaviour, step, episode), Control)
 
 
-def _from_every_pair(task: Task, options: Options, q: Floats, counted: int) -> tuple[Behaviour, Episode]:
+def _from_every_pair(task: Task, options: Options, q: Floats, counted: int) -> tuple[EpsilonGreedy, Episode]:
     """Greedy episodes that begin at each pair in turn. They are short, so that every pair has many turns."""
     if options.get("episode_length") is None:
         task.episode_length = CONTROL_WINDOW
@@ -177,8 +182,10 @@ def exploring_starts(
 
 
 class _PolicyIteration(_Improvement):
-    def review(self, share: float) -> None:
+    def review(self, elapsed: int, share: float) -> None:
         """Improve the policy, and if that changes it, begin to evaluate it afresh."""
+        if share > LAST_ROUND:
+            return
         q, frozen = self.agent.table, self.agent.behaviour.table
         if (q.argmax(axis=1) != frozen.argmax(axis=1)).any():
             self.agent.forgotten[:] = self.agent.visits

@@ -10,19 +10,18 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.learning.behaviour import Behaviour
+from bellproof.solvers.learning.behaviour import Following
 from bellproof.solvers.learning.chains import check_totals
 from bellproof.solvers.learning.environment import Environment
 from bellproof.solvers.learning.greedy import finishing_policy
 from bellproof.solvers.learning.results import Curve
 from bellproof.solvers.learning.task import Task
 from bellproof.solvers.learning.tuning import Rate, Tuner, stage_ends
-from bellproof.solvers.learning.world import World, run
+from bellproof.solvers.learning.world import World, in_either_world, run
 
 Fields = dict[str, NDArray[Any]]
 Result = TypeVar("Result")
@@ -37,12 +36,12 @@ class Agent(NamedTuple):
     visits: Ints
     forgotten: Floats
     """The part of `visits` that doesn't count toward the n of `step`."""
-    behaviour: Behaviour
+    behaviour: Any
     step: Schedule
     discount: float
 
 
-@kernel(forceinline=True)
+@in_either_world
 def visit(agent: Agent, cell: int) -> float:
     """Count a visit to a state s or a pair s*A + a, and return the size of its step."""
     at = np.uint64(cell)
@@ -58,7 +57,7 @@ class Learner:
     drains: ClassVar[bool] = False
     """Two choices of the default steps; see `Tuner`."""
 
-    def __init__(self, task: Task, table: Floats, behaviour: Behaviour, step: Rate, *memory: Any) -> None:
+    def __init__(self, task: Task, table: Floats, behaviour: Any, step: Rate, *memory: Any) -> None:
         visits = np.zeros(table.shape, np.int64)
         self.tuner = (
             Tuner(task.discount, table, forgets=self.forgets, drains=self.drains) if step is None else None
@@ -66,8 +65,9 @@ class Learner:
         rates = self.tuner.rates if self.tuner else (as_schedule("step", step, 1), task.discount)
         self.agent, self.memory = Agent(table, visits, np.zeros(table.shape), behaviour, *rates), memory
 
-    def review(self, share: float) -> None:
+    def review(self, elapsed: int, share: float) -> None:
         """Called between stages, when that share of the run is done."""
+        self.agent = self.agent._replace(behaviour=self.agent.behaviour.after(elapsed))
         if self.tuner:
             step, discount = self.tuner.review(
                 self.agent.table, self.agent.visits, self.agent.forgotten, share
@@ -103,7 +103,7 @@ def train(task: Task, learner: Learner, result: type[Result]) -> Result:
     """Run the learner, or a copy of it for each run, and gather what it learned."""
     if task.model is not None and task.discount == 1:
         table, behaviour = learner.agent.table, learner.agent.behaviour
-        taken = behaviour.table > 0 if behaviour.fixed else task.available
+        taken = behaviour.table > 0 if isinstance(behaviour, Following) else task.available
         check_totals(task.model, taken, optimising=table.ndim == 2)
     long_runs = task.model is None or task.unit == "episodes"
     blocks = spread(
@@ -145,7 +145,7 @@ def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -
             totals.append(task.sign * clock.finished_reward)
             clock.finished_reward = 0.0
         if stop in reviews:
-            learner.review(stop / task.budget)
+            learner.review(stop, stop / task.budget)
     if not np.isfinite(learner.estimates()[usable]).all():
         raise ValueError("The estimates overflowed; use smaller steps, or scale the payoffs down.")
     if task.discount == 1 and isinstance(world, Environment) and not world.has_terminated():

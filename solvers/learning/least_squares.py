@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     b: Floats
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, _nrt=False)
 def _add(sums: Sums, s: int, reward: float, after: int, discount: float, ended: bool) -> None:
     """z <- discount lam z + phi(s), then A += z (phi(s) - discount phi(s'))' and b += z reward."""
     decay = 0.0 if ended else sums.decay

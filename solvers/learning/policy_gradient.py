@@ -1,17 +1,16 @@
 """One-step actor-critic with a softmax policy."""
 
 import math
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.bandits.gibbs import add_score, fill_softmax, sample_softmax
+from bellproof.solvers.bandits.gibbs import add_score, fill_softmax, sample_from
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.estimation.mean import move_toward
-from bellproof.solvers.learning.behaviour import Behaviour
 from bellproof.solvers.learning.learner import Agent, Fields, Learner, train, visit
 from bellproof.solvers.learning.results import SoftmaxControl
 from bellproof.solvers.learning.task import Options, Task
@@ -20,80 +19,70 @@ from bellproof.solvers.learning.updates import td_step, td_target
 from bellproof.solvers.learning.world import World, act, running
 
 ACTOR_STEP = 0.05
-SIZE_MEMORY = 1000
-"""The number of steps over which the size of the advantages is measured."""
+SIZE_STEP = 1e-3
+"""The weight of each advantage in the running measure of their size."""
 
 
 class Actor(NamedTuple):
-    """The critic's state values, and how the preferences theta move."""
+    """The softmax policy, and how it moves."""
 
-    values: Floats
-    arrivals: Ints
+    theta: Floats
+    probabilities: Floats
+    """softmax(theta[s]), kept up to date."""
+    uniform: Floats
+    """Equal probabilities for the available actions."""
     step: Schedule
     adaptive: bool
     size: Floats
-    """The recent root mean square of the advantages, in one entry."""
-    uniform: Floats
-    """Equal probabilities for the available actions, [s, a]."""
+    """The inverse of the first advantage that wasn't 0, and their recent mean square in that unit."""
+    barrier: float
+    plan: Schedule
+
+    def after(self, elapsed: int) -> Self:
+        """The actor for the stage that begins then."""
+        return self._replace(barrier=self.plan(elapsed + 1))
 
 
-@kernel(forceinline=True)
-def _standardised(advantage: float, size: Floats, steps: int) -> float:
-    """The advantage over its recent root mean square, kept without squaring a huge or tiny number."""
-    unit = max(abs(advantage), size[0])
-    if unit == 0:
-        return 0.0
-    old, new = size[0] / unit, advantage / unit
-    root = math.sqrt(move_toward(old * old, new * new, 1 / min(steps, SIZE_MEMORY)))
-    size[0] = unit * root
-    return new / root
-
-
-@kernel(forceinline=True)
-def _pull_toward(theta: Floats, p: Floats, uniform: Floats, scale: float) -> None:
-    """theta += scale * the gradient of mean_a log p(a), the barrier that keeps every action in play."""
-    for action in range(len(theta)):
-        theta[action] += scale * (uniform[action] - p[action])
+@kernel(forceinline=True, _nrt=False)
+def _improve(actor: Actor, s: int, a: int, advantage: float, n: int) -> None:
+    """theta[s] += step advantage grad log p(a), with the two additions of the default step."""
+    theta, p, size, step = actor.theta[s], actor.probabilities[s], actor.size, term(actor.step, n)
+    if actor.adaptive:
+        if size[0] == 0 and advantage != 0:
+            size[0], size[1] = 1 / max(abs(advantage), 1e-300), 1.0
+        advantage *= size[0]
+        size[1] = max(move_toward(size[1], advantage**2, SIZE_STEP), 1e-300)
+        advantage /= math.sqrt(size[1])
+        for k in range(len(p)):  # the gradient of mean_k log p(k), the barrier that keeps each action in play
+            theta[k] += step * actor.barrier * (actor.uniform[s, k] - p[k])
+    add_score(theta, p, a, step * advantage)
+    fill_softmax(theta, p)
 
 
 class _ActorCritic(Learner):
     @staticmethod
     @kernel(_nrt=False)
-    def loop(world: World, agent: Agent, actor: Actor) -> None:
-        q, values, discount = agent.table, actor.values, agent.discount
-        _, theta, barrier, p = agent.behaviour
+    def loop(world: World, agent: Agent, values: Floats, arrivals: Ints) -> None:
+        q, actor, discount = agent.table, agent.behaviour, agent.discount
         while running(world):
             s = world.clock.state
-            a = sample_softmax(theta[s], p, world.stream)
+            a = sample_from(actor.probabilities[s], world.stream)
             reward, after, terminated, _ = act(world, a)
-            actor.arrivals[s] += 1
-            n, next_value = actor.arrivals[s], values[after]
-            advantage = td_target(reward, next_value, terminated, discount) - values[s]
+            arrivals[s] += 1
+            n, next_value = arrivals[s], values[after]
+            _improve(actor, s, a, td_target(reward, next_value, terminated, discount) - values[s], n)
             values[s] = td_step(values[s], reward, next_value, terminated, term(agent.step, n), discount)
             step = visit(agent, s * q.shape[1] + a)
             q[s, a] = td_step(q[s, a], reward, next_value, terminated, step, discount)
-            step = term(actor.step, n)
-            if actor.adaptive:
-                advantage = _standardised(advantage, actor.size, world.clock.steps)
-                _pull_toward(theta[s], p, actor.uniform[s], step * term(barrier, world.clock.elapsed + 1))
-            add_score(theta[s], p, a, step * advantage)
 
     def preferences(self) -> Floats:
-        return self.agent.behaviour.table
+        return self.agent.behaviour.theta
 
     def fields(self, task: Task, world: World) -> Fields:
-        probabilities = _softmax_rows(self.preferences())
+        probabilities = self.agent.behaviour.probabilities
         if not np.isfinite(probabilities).all():
             raise ValueError("The actor's preferences overflowed; use a smaller actor_step.")
         return super().fields(task, world) | {"probabilities": probabilities}
-
-
-@kernel
-def _softmax_rows(theta: Floats) -> Floats:
-    probabilities = np.empty_like(theta)
-    for s in range(len(theta)):
-        fill_softmax(theta[s], probabilities[s])
-    return probabilities
 
 
 def actor_critic(
@@ -111,16 +100,16 @@ def actor_critic(
     fading log barrier keeps the policy from settling too soon. A given `actor_step` has neither.
     """
     task = Task(model, options)
+    values, uniform = task.table(initial, by_action=False), task.probabilities("policy", None)
     actor = Actor(
-        task.table(initial, by_action=False),
-        np.zeros(task.n_states, np.int64),
-        as_schedule("actor_step", ACTOR_STEP if actor_step is None else actor_step),
-        actor_step is None,
-        np.zeros(1),
-        task.probabilities("policy", None),
-    )
-    theta = np.where(task.available, 0.0, -np.inf)
-    behaviour = Behaviour(False, theta, exploration(task.budget, on_policy=True), np.empty(task.n_actions))
-    return train(
-        task, _ActorCritic(task, theta + actor.values[:, None], behaviour, step, actor), SoftmaxControl
-    )
+        theta=np.where(task.available, 0.0, -np.inf),
+        probabilities=uniform.copy(),
+        uniform=uniform,
+        step=as_schedule("actor_step", ACTOR_STEP if actor_step is None else actor_step),
+        adaptive=actor_step is None,
+        size=np.zeros(2),
+        barrier=0.0,
+        plan=exploration(task.budget, on_policy=True),
+    ).after(0)
+    q, arrivals = actor.theta + values[:, None], np.zeros(task.n_states, np.int64)
+    return train(task, _ActorCritic(task, q, actor, step, values, arrivals), SoftmaxControl)

@@ -1,24 +1,24 @@
-"""A model as a source of experience, for compiled loops. A draw is O(1), by Walker's aliases."""
+"""A model as a source of experience, for compiled loops."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
-from bellproof.solvers.common.streams import Stream, uniform
+from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Bools, Floats, Ints
+from bellproof.solvers.learning.aliases import Aliases, new_aliases
 from bellproof.solvers.mdp.model import MDP
 
 
 class Dynamics(NamedTuple):
-    """Row s*A + a holds the outcomes of a pair, and one more row holds the first states."""
+    """Row s*A + a holds the outcomes of a pair, and one more row holds the first states. The next states
+    and rewards are listed by the side of `aliases` that gives them."""
 
     n_actions: int
-    pointers: Ints
-    thresholds: Floats
-    aliases: Ints
-    next_states: Ints
+    aliases: Aliases
+    next_states: NDArray[np.uint32]
     rewards: Floats
     terminal: Bools
 
@@ -37,9 +37,9 @@ class Simulator(NamedTuple):
 
     def moves(self) -> tuple[Ints, Ints]:
         """For each possible move, its pair s*A + a, and the state that it reaches, or S for the end."""
-        _, pointers, _, _, next_states, _, terminal = self.dynamics
-        after = next_states[: pointers[-2]]
-        pairs = np.repeat(np.arange(len(pointers) - 2), np.diff(pointers[:-1]))
+        _, aliases, next_states, _, terminal = self.dynamics
+        cells = np.diff(aliases.pointers[:-1]).astype(np.int64)
+        pairs, after = np.repeat(np.arange(cells.size), cells), next_states[: 2 * cells.sum() : 2]
         return pairs, np.where(terminal[after], len(terminal), after)
 
 
@@ -50,47 +50,8 @@ def dynamics_of(model: MDP) -> Dynamics:
     if not first.size:
         raise ValueError("Every state in start is absorbing with no payoff, so there is nothing to learn.")
     pointers = np.append(pointers, pointers[-1] + first.size)
-    thresholds = np.concatenate((probabilities, model.start[first] / model.start[first].sum()))
-    aliases = np.arange(thresholds.size)
-    _pair_off(pointers, thresholds, aliases, np.empty(np.diff(pointers).max(), np.int64))
-    rewards = validate.sign_of(model.sense) * payoffs
-    next_states = np.concatenate((next_states, first))
-    return Dynamics(
-        model.n_actions, pointers, thresholds, aliases, next_states, rewards, model.terminal.copy()
-    )
-
-
-@kernel
-def _pair_off(pointers: Ints, thresholds: Floats, aliases: Ints, waiting: Ints) -> None:
-    """Turn probabilities into thresholds: each outcome below the mean is topped up from one above it."""
-    for row in range(len(pointers) - 1):
-        n = pointers[row + 1] - pointers[row]
-        small, large = 0, n  # waiting[:small] are below the mean, and waiting[large:n] are not
-        for entry in range(pointers[row], pointers[row + 1]):
-            thresholds[entry] *= n
-            if thresholds[entry] < 1:
-                waiting[small] = entry
-                small += 1
-            else:
-                large -= 1
-                waiting[large] = entry
-        while small > 0 and large < n:
-            short, donor = waiting[small - 1], waiting[large]
-            aliases[short] = donor
-            thresholds[donor] -= 1 - thresholds[short]
-            if thresholds[donor] < 1:
-                waiting[small - 1] = donor
-                large += 1
-            else:
-                small -= 1
-
-
-@kernel(forceinline=True)
-def draw(dynamics: Dynamics, row: int, stream: Stream) -> np.uint64:
-    """One of the row's entries. Unsigned indices spare the compiled code its tests for negative ones."""
-    first = dynamics.pointers[np.uint64(row)]
-    x = uniform(stream) * (dynamics.pointers[np.uint64(row + 1)] - first)
-    whole = int(x)
-    entry = first + whole
-    shift = dynamics.aliases[np.uint64(entry)] - entry
-    return np.uint64(entry + shift * (x - whole >= dynamics.thresholds[np.uint64(entry)]))
+    chances = np.concatenate((probabilities, model.start[first] / model.start[first].sum()))
+    aliases, outcomes = new_aliases(pointers, chances)
+    rewards = np.concatenate((validate.sign_of(model.sense) * payoffs, np.zeros(first.size)))[outcomes]
+    next_states = np.concatenate((next_states, first)).astype(np.uint32)[outcomes]
+    return Dynamics(model.n_actions, aliases, next_states, rewards, model.terminal.copy())

@@ -67,7 +67,8 @@ class Task:
         self.runs = validate.count("runs", given.get("runs", 1), 1, MAX_RUNS)
         self.record = min(validate.count("record", given.get("record", 0), 0), self.budget)
         check_entries("The tables and curves", self.runs * (1 + self.record) * self.available.size)
-        self.horizon = min(1 / (1 - self.discount), 1e3) if self.discount < 1 else 1e3
+        self.long_episode = max(100, round(10 / max(1 - self.discount, 1e-3)))
+        """Ten horizons, after which little of a return is left."""
         self.episode_length = validate.count(
             "episode_length", given.get("episode_length", self._time_limit())
         )
@@ -98,7 +99,7 @@ class Task:
         if self.model is None and self.unit == "steps":
             return NEVER
         starts_anywhere = self.model is not None and (self.model.start > 0)[~self.terminal].all()
-        return max(100, round(10 * self.horizon), 0 if starts_anywhere else 10 * self.n_states)
+        return max(self.long_episode, 0 if starts_anywhere else 10 * self.n_states)
 
     def world(self, run: int) -> World:
         """A new world at its first state. Each of several runs has its own copy of an environment."""

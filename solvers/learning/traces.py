@@ -32,7 +32,7 @@ def new_traces(cells: int, discount: float, lam: float, trace: str) -> Traces:
     return Traces(accumulating, decay, size, places, live, np.zeros(cells), np.zeros(cells))
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, _nrt=False)
 def mark(traces: Traces, cell: int, step: float) -> None:
     """e(cell) <- e(cell) + 1 if accumulating, and 1 if replacing. `step` holds until its next visit."""
     place = traces.places[cell]
@@ -44,7 +44,7 @@ def mark(traces: Traces, cell: int, step: float) -> None:
     traces.steps[place] = step
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, _nrt=False)
 def credit(traces: Traces, table: Floats, error: float) -> None:
     """table += step error e, and then e <- decay e."""
     for place in range(traces.size[0] - 1, -1, -1):
@@ -59,7 +59,7 @@ def credit(traces: Traces, table: Floats, error: float) -> None:
             traces.places[traces.cells[at]] = place
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, _nrt=False)
 def cut(traces: Traces) -> None:
     """e <- 0."""
     traces.size[0] = 0

@@ -12,12 +12,17 @@ Rate = float | Schedule | None
 
 STAGE_GROWTH = 1.25
 SHORTEST_DELAY, FIRST_DELAY = 2.0, 8.0
+LAST_ROUND = 0.85
+"""Reviews after this share of the run only cool the steps."""
+COOLING = 0.7
 
 
 def stage_ends(budget: int, shortest: float) -> set[int]:
-    """When a run is reviewed. Counted back from the end, so that the last stage is a whole one."""
-    stages = math.floor(math.log(budget / max(shortest, 16), STAGE_GROWTH))
-    return {int(budget / STAGE_GROWTH**k) for k in range(1, stages + 1)}
+    """When a run is reviewed: at shares ..., 0.512, 0.64 and 0.8 of it, and then at 0.9, 0.95, ..."""
+    pieces = budget / max(shortest, 16)
+    growing = [STAGE_GROWTH**-k for k in range(1, 1 + math.floor(math.log(pieces, STAGE_GROWTH)))]
+    closing = [1 - left for left in (0.1, 0.05, 0.025, 0.0125) if left * pieces >= 1]
+    return {int(budget * share) for share in growing + closing}
 
 
 class Tuner:
@@ -25,7 +30,8 @@ class Tuner:
 
     A short delay averages noise best, but forgets the first guess only like n ** -(delay / horizon), and the
     horizon is unknown. So, as in Kesten's rule, the delay grows while the table keeps moving the same way
-    from one stage to the next, and shrinks when it only jitters.
+    from one stage to the next, and shrinks when it only jitters. In the last 70% of the run it is
+    also scaled down in proportion to the time left, which averages away the noise of long steps.
 
     forgets: n loses a quarter at each stage. On-policy values move with the policy, and an action that is
         now seldom taken needs large steps to keep up.
@@ -37,22 +43,29 @@ class Tuner:
         self._discount, self._forgets, self._drains = discount, forgets, drains and discount == 1
         self._longest = 4 / (1 - discount) if discount < 1 else math.inf
         self._table, self._visits, self._move = table.copy(), np.zeros(table.shape), np.zeros(table.shape)
-        self.rates = Schedule(delay=min(FIRST_DELAY, self._longest)), discount
+        self._delay = min(FIRST_DELAY, self._longest)
+        self.rates = Schedule(delay=self._delay), discount
 
     def review(self, table: Floats, visits: Ints, forgotten: Floats, share: float) -> tuple[Schedule, float]:
         """The steps and the discount for the next stage, when that share of the run is done."""
-        fresh = visits - self._visits
-        move = np.subtract(table, self._table, out=np.zeros(table.shape), where=fresh > 0)
-        move = move / (np.abs(move).max() or 1.0) * np.sqrt(fresh)
-        agreement = (move * self._move).sum()
-        self._table, self._visits, self._move = table.copy(), self._visits + fresh, move
-        delay = self.rates[0].delay * (2 if agreement > 0 else 0.7 if agreement < 0 else 1)
-        delay = max(SHORTEST_DELAY, min(delay, self._longest, max(FIRST_DELAY, visits.max())))
-        if self._forgets:
-            forgotten += (visits - forgotten) / 4
+        if share < LAST_ROUND:
+            agreement = self._agreement(table, visits)
+            self._delay *= 2 if agreement > 0 else 0.7 if agreement < 0 else 1
+            self._delay = max(SHORTEST_DELAY, min(self._delay, self._longest, max(FIRST_DELAY, visits.max())))
+            if self._forgets:
+                forgotten += (visits - forgotten) / 4
+        delay = max(SHORTEST_DELAY, self._delay * min(1, (1 - share) / COOLING))
         leak = 3 / math.sqrt(100 + visits.sum()) if self._drains and share < 0.25 else 0.0
         self.rates = Schedule(delay=float(delay)), self._discount - leak
         return self.rates
+
+    def _agreement(self, table: Floats, visits: Ints) -> float:
+        """The inner product of the table's moves in the last two stages, weighted by visits."""
+        fresh, before = visits - self._visits, self._move
+        move = np.subtract(table, self._table, out=np.zeros(table.shape), where=fresh > 0)
+        self._move = move / (np.abs(move).max() or 1.0) * np.sqrt(fresh)
+        self._table, self._visits = table.copy(), self._visits + fresh
+        return float((self._move * before).sum())
 
 
 def exploration(budget: int, on_policy: bool) -> Schedule:

@@ -12,14 +12,15 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from bellproof.solvers.common.streams import below
+from bellproof.solvers.learning.aliases import draw
 from bellproof.solvers.learning.environment import Environment
-from bellproof.solvers.learning.simulator import Simulator, draw
+from bellproof.solvers.learning.simulator import Simulator
 
 World = Simulator | Environment
-NO_ACTION = -1
+NO_ACTION = 2**32 - 1
 NEVER = 2**62
-_INLINE = {"forceinline": True, "error_model": "numpy"}
-in_either_world = register_jitable(**_INLINE)
+INLINE = {"forceinline": True, "error_model": "numpy"}
+in_either_world = register_jitable(**INLINE)
 """Decorates a function that is compiled into a compiled loop, and plain Python otherwise."""
 
 _CLOCK = {
@@ -36,7 +37,8 @@ _CLOCK = {
     "episode_reward": 0.0,
     "finished_reward": 0.0,
 }
-_RECORD = np.rec.fromrecords([tuple(_CLOCK.values())], names=list(_CLOCK))
+_FIELDS = [(name, np.uint32 if name in ("state", "action") else type(x)) for name, x in _CLOCK.items()]
+_RECORD = np.rec.array([tuple(_CLOCK.values())], np.dtype(_FIELDS, align=True))
 
 
 def new_clock(compiled: bool) -> Any:
@@ -51,14 +53,14 @@ def run(loop: Any, world: World, *arguments: Any) -> None:
 
 def _simulated_reset(world: Any) -> Any:
     dynamics = world.dynamics
-    return dynamics.next_states[draw(dynamics, len(dynamics.pointers) - 2, world.stream)]
+    return dynamics.next_states[draw(dynamics.aliases, len(dynamics.aliases.pointers) - 2, world.stream)]
 
 
 def _simulated_step(world: Any, action: Any) -> Any:
     dynamics = world.dynamics
-    entry = draw(dynamics, world.clock.state * dynamics.n_actions + action, world.stream)
-    next_state = dynamics.next_states[entry]
-    return dynamics.rewards[entry], next_state, dynamics.terminal[np.uint64(next_state)], False
+    side = draw(dynamics.aliases, world.clock.state * dynamics.n_actions + action, world.stream)
+    next_state = dynamics.next_states[side]
+    return dynamics.rewards[side], next_state, dynamics.terminal[next_state], False
 
 
 def _simulated_start(world: Any) -> Any:
@@ -74,7 +76,7 @@ def _on_simulator(simulated: Callable[..., Any]) -> Callable[[Any], Any]:
         def either(*arguments: Any) -> Any:
             return (simulated if isinstance(arguments[0], Simulator) else in_environment)(*arguments)
 
-        overload(either, jit_options=_INLINE, strict=False)(lambda *types: simulated)
+        overload(either, jit_options=INLINE, strict=False)(lambda *types: simulated)
         return either
 
     return combine

@@ -15,12 +15,12 @@ def test_the_alias_tables_hold_the_models_probabilities(concentration):
     rng = np.random.default_rng(0)
     rows = rng.dirichlet(np.full(30, concentration), 61)
     model = mdp.MDP(rows[:60].reshape(30, 2, 30), rewards=np.ones((30, 2)), discount=0.5, start=rows[60])
-    _, pointers, thresholds, aliases, next_states, *_ = dynamics_of(model)
-    row = np.repeat(np.arange(61), np.diff(pointers))
-    held, kept = np.zeros_like(rows), thresholds.clip(0, 1)
-    np.add.at(held, (row, next_states), kept)
-    np.add.at(held, (row, next_states[aliases]), 1 - kept)
-    np.testing.assert_allclose(held / np.diff(pointers)[:, None], rows, atol=1e-14)
+    _, (pointers, thresholds), next_states, *_ = dynamics_of(model)
+    cells = np.diff(pointers).astype(int)
+    row, held = np.repeat(np.arange(61), cells), np.zeros_like(rows)
+    np.add.at(held, (row, next_states[::2]), thresholds / 2.0**63)
+    np.add.at(held, (row, next_states[1::2]), 1 - thresholds / 2.0**63)
+    np.testing.assert_allclose(held / cells[:, None], rows, atol=1e-14)
 
 
 def test_payoffs_that_depend_on_the_next_state_are_sampled():

@@ -76,7 +76,6 @@ def _validated(c: Certificate) -> Certificate:
     fields: dict = {name: matrices.matrix(name, getattr(c, name), *shape) for name, shape in shapes.items()}
     for name in ("eps_a", "eps_b", "a", "b", "cost_bound"):
         fields[name] = validate.number(name, getattr(c, name))
-    matrices.semidefinite("W", fields["W"], n)
     return replace(c, A=A, B=B, **fields)
 
 
@@ -85,15 +84,29 @@ def _exponent(M: Floats) -> int:
     return math.frexp(np.abs(M).max())[1]
 
 
-def _trace_bound(P: Floats, W: Floats) -> float:
-    """A float that is at least tr(P W), for a symmetric W."""
+def _covering(W: Floats) -> Floats | None:
+    """W, with its diagonal raised just enough to prove it semidefinite; None if it is far from that."""
+    diagonal = np.abs(W.diagonal())
+    if (np.diag(diagonal) == W).all():
+        return W
+    for share in (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5):
+        raised = W + share * np.diag(diagonal + 1e-8 * diagonal.max())
+        if Ball.around(np.ldexp(raised, -_exponent(W))).is_positive_definite():
+            return raised
+    return None
+
+
+@np.errstate(all="ignore")
+def _trace_bound(P: Floats, noise: Floats) -> float:
+    """A float that is at least tr(P W), for a W >= `noise` that is semidefinite despite rounding."""
+    if (W := _covering(noise)) is None:
+        return math.inf
     if not W.any():
         return 0.0
     p, w = _exponent(P), _exponent(W)
-    with np.errstate(all="ignore"):
-        total = Ball.around(np.ldexp(P, -p).reshape(1, -1)) @ Ball.around(np.ldexp(W, -w).reshape(-1, 1))
-        upper = np.nextafter(total.mid + total.radius, math.inf)
-        return float(np.nextafter(np.ldexp(upper, p + w), math.inf).item())
+    total = Ball.around(np.ldexp(P, -p).reshape(1, -1)) @ Ball.around(np.ldexp(W, -w).reshape(-1, 1))
+    upper = np.nextafter(total.mid + total.radius, math.inf)
+    return float(np.nextafter(np.ldexp(upper, p + w), math.inf).item())
 
 
 def _has_multipliers(c: Certificate) -> bool:

@@ -40,7 +40,7 @@ def play(problem: Uncertain, a: float, b: float, below: Floats) -> Game | None:
     inputs, weights = math.sqrt(a + b) * np.eye(n, m + n, m), -np.eye(m + n)
     inputs[:, :m], weights[:m, :m] = B[:, :m], R[:m, :m]
     data = (A, inputs, Q, weights, np.zeros(inputs.shape))
-    P = riccati.solve_from(below, *data, True)
+    P = riccati.solve_from(below, *data, rising=True)
     if not _within_limits(P, a + b):
         return None
     P, gains, L, _, residual = riccati.polish(P, *data)

@@ -160,12 +160,12 @@ def _backwards(horizon: int, P: Floats, A: Floats, B: Floats, Q: Floats, R: Floa
 
 def _attempts(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Iterator[Floats]:
     """Approximate solutions, cheapest first."""
-    yield riccati.solve_from(np.zeros(A.shape), A, B, Q, R, N, False)
+    yield riccati.solve_from(np.zeros(A.shape), A, B, Q, R, N)
     # From a positive start R may be singular, and an unstable mode that Q ignores is still stabilised.
     with np.errstate(all="ignore"):
         size = Q.max() or R.max() / np.abs(B).max() ** 2
-    P = riccati.solve_from(np.diag(np.full(len(A), size)), A, B, Q, R, N, False)
-    yield riccati.solve_from(P, A, B, Q, R, N, False)
+    P = riccati.solve_from(np.diag(np.full(len(A), size)), A, B, Q, R, N)
+    yield riccati.solve_from(P, A, B, Q, R, N)
     from scipy.linalg import solve_discrete_are
 
     for balanced in (True, False):
@@ -192,15 +192,15 @@ def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: 
     if best is None or slow:
         modes.refuse_unreachable(A, B, discount, suspect=best is None)
         modes.refuse_unobserved(A, B, Q, R, N, discount)
-    if best is None and not matrices.is_positive(R, -SINGULAR):
+    if best is None and not matrices.is_positive(riccati.curvature(Q, B, R), -SINGULAR):
         raise NoStabilisingSolution(
-            "R is singular, and no single gain is optimal and stabilising: some input changes no cost, or "
-            "the cheapest loop has a pole on the unit circle. Make R positive definite.",
+            "R + B'PB is singular to working precision, so no single gain is optimal and stabilising: some "
+            "input changes no cost. Make R positive definite, and not negligible beside B'QB.",
             "singular",
         )
     if best is None:
         raise NoStabilisingSolution(
-            "The Riccati equation is too ill-conditioned to solve in floating point: some unstable mode of A "
-            "is barely within reach of B, or the cost matrix overflows."
+            "No stabilising solution is within reach of floating point: B barely reaches an unstable mode of "
+            "A, or the cheapest loop has a pole on the unit circle, or the cost matrix overflows."
         )
     return best

@@ -5,11 +5,14 @@ import math
 import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq.dense import EPS, add, add_identity, add_symmetric, inner, inverse, solve
 
 DOUBLINGS = 48
 """A loop that hasn't decayed after 2^48 steps can't be told from one with a pole on the unit circle."""
+QUICK = 256
+"""With more states than this, doubling returns to Python each round, to show progress and see Ctrl-C."""
 
 
 @kernel
@@ -62,31 +65,29 @@ def _next_growth(A: Floats, H: Floats) -> float:
 
 
 @kernel
-def doubling(A: Floats, G: Floats, H: Floats, rising: bool) -> Floats:
-    """The limit of P <- H + A'P (I + G P)^-1 A from P = 0. Round k holds the 2^k-th iterate in H.
+def _double(
+    A: Floats, G: Floats, H: Floats, W: Floats, rounds: int, rising: bool
+) -> tuple[Floats, Floats, Floats, Floats, bool]:
+    """Rounds of the structure-preserving doubling algorithm, and whether they are over. W = (I + G H)^-1.
 
-    The structure-preserving doubling algorithm. The caller judges the result.
-    `rising` says that the iterates, of order 1 or more, must increase: give up as soon as they don't.
+    After k rounds, H is the 2^k-th iterate of P <- H + A'P (I + G P)^-1 A from P = 0.
     """
-    W = inverse(add_identity(G @ H, 1.0))
-    for _ in range(DOUBLINGS):
+    for _ in range(rounds):
         closed = W @ A
         increment = A.T @ (H @ closed)
         H = add_symmetric(H, increment)
         growth = _growth(H, increment, rising)
         if growth == math.inf:
-            return add(H, H, np.nan)
-        if growth <= EPS:
-            break
+            return A, G, add(H, H, np.nan), W, True
         doubled = A @ closed
         coming = _next_growth(doubled, H)
-        if coming <= EPS:
-            break
+        if growth <= EPS or coming <= EPS:
+            return A, G, H, W, True
         if coming > 1e-8 or coming * growth > 16 * EPS:  # otherwise the old W serves for the last round
             G = add_symmetric(G, A @ (W @ G) @ A.T)
             W = inverse(add_identity(G @ H, 1.0))
         A = doubled
-    return H
+    return A, G, H, W, False
 
 
 @kernel
@@ -142,11 +143,32 @@ def relative_residual(P: Floats, earlier: Floats, floor: float) -> float:
 
 
 @kernel
-def solve_from(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, rising: bool) -> Floats:
-    """The limit of Riccati steps from P. The difference from P obeys a Riccati equation of its own."""
+def _difference(
+    P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The A, G, H and W of the Riccati equation that the solution's difference from P obeys."""
     earlier, _, L = step(P, A, B, Q, R, N)
-    G = B @ solve(curvature(P, B, R), B.T.copy())
-    return add(P, doubling(L, G, add(earlier, P, -1.0), rising), 1.0)
+    G, H = B @ inverse(curvature(P, B, R)) @ B.T, add(earlier, P, -1.0)
+    return L, G, H, inverse(add_identity(G @ H, 1.0))
+
+
+def solve_from(
+    P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, *, rising: bool = False
+) -> Floats:
+    """The limit of Riccati steps from P, by doubling. The caller judges the result, which may be NaN.
+
+    `rising` says that the steps, of order 1 or more, must increase: give up as soon as they don't.
+    """
+    state = _difference(P, A, B, Q, R, N)
+    if len(P) <= QUICK:
+        return add(P, _double(*state, DOUBLINGS, rising)[2], 1.0)
+    with Progress("Riccati equation", None) as progress:
+        for _ in range(DOUBLINGS):
+            *state, over = _double(*state, 1, rising)
+            if over:
+                break
+            progress.advance()
+    return add(P, state[2], 1.0)
 
 
 @kernel

@@ -111,7 +111,10 @@ class _Iteration:
             self.backup()
 
     def modified_policy_iteration(self, patience: float) -> None:
-        """v <- T_policy^m T v, with m chosen to cut the residual tenfold. Gives up if m exceeds `patience`."""
+        """v <- T_policy^m T v, with m chosen to cut the residual tenfold.
+
+        Unless `patience` is infinite, it gives up when m exceeds it or the rounds gain little.
+        """
         improver, discount = self.improver, self.problem.discount
 
         def backups(times: int) -> None:

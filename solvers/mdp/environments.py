@@ -32,7 +32,7 @@ def from_gymnasium(env: Any, discount: float) -> MDP:
         ]
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(
-            f"env.P[s][a] must list (probability, next state, reward, terminated) for s = 0, 1, ... ({error!r})."
+            f"env.P[s][a] must list (probability, next state, reward, terminated) ({error!r})."
         ) from None
     table = validate.floats("env.P", listed, ("outcomes", 6))
     states, _, _, after, rewards, terminated = table.T

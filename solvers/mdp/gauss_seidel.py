@@ -144,7 +144,7 @@ def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Float
 
 @loop
 def as_system(chain: Rows, discount: float, order: Index, rank: Index, system: Rows, scales: Floats) -> None:
-    """Write x = b + discount P x as x[i] = scales[i] b[i] + system[i] x, with i in order and no self-loops."""
+    """Write x = b + discount P x as x[i] = scales[i] b[i] + system[i] x, in order and without self-loops."""
     starts, ends, states, chances = chain
     for i in range(order.size):
         rank[order[i]] = i

@@ -13,7 +13,7 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp.processor import fused_multiply_add
-from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, dense_rows, depth, loop
+from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, loop
 from bellproof.solvers.mdp.threads import split
 
 AS_TYPED = 16 * UNIT
@@ -96,34 +96,14 @@ def compress(dense: Floats) -> Compressed:
     return pointers, states, chances
 
 
-@kernel(_nrt=False, fastmath={"reassoc"}, forceinline=True)
-def _sum_and_negatives(chances: Floats) -> tuple[float, int]:
-    total, negatives = 0.0, 0
-    for k in range(chances.size):
-        total += chances[k]
-        negatives += chances[k] < 0
-    return total, negatives
-
-
-@loop
-def _survey(dense: Floats, sums: Floats, first: int, last: int) -> None:
-    """The sum of each row, or NaN where it has a negative entry."""
-    for s in range(first, last):
-        for a in range(dense.shape[1]):
-            total = 0.0
-            for k in range(0, dense.shape[2], BLOCK):
-                part, negatives = _sum_and_negatives(dense[s, a, k : k + BLOCK])
-                total += np.nan if negatives else part
-            sums[s, a] = total
-
-
 def check_payoffs(name: str, payoffs: Floats, sign: float) -> None:
     """Refuse NaN, and an infinity of the wrong sign."""
     expected = f"a finite number, or {-sign * math.inf:+} for an unavailable action"
     validate.refuse_where(name, payoffs, ~(sign * payoffs < np.inf), expected)
 
 
-def _check_actions(name: str, payoffs: Floats, sign: float, sums: Floats) -> None:
+def check_actions(name: str, payoffs: Floats, sign: float, sums: Floats) -> None:
+    """Refuse bad payoffs, a state with no action, and an available action whose row has the wrong sum."""
     check_payoffs(name, payoffs, sign)
     available = np.isfinite(payoffs)
     if not (has_action := available.any(axis=1)).all():
@@ -152,7 +132,7 @@ def check_entries(source: Compressed, n_states: int, n_actions: int) -> NDArray[
     return row
 
 
-def _rounding(longest: int, slack: float) -> float:
+def backup_error(longest: int, slack: float) -> float:
     """A bound, relative to the largest value, on the error of one backup.
 
     A row's sum is within slack + (depth + 1) UNIT of 1. That counts twice, so that a bound holds both for
@@ -176,7 +156,7 @@ def compressed_model(dense: Floats, name: str, payoffs: Floats, sign: float) -> 
     rows, (worst, slack, longest) = _adopt_dense(dense, payoffs, sign)
     if worst > validate.ROW_SUM_WARNING:
         return sparse_model(compress(dense), name, payoffs, sign)
-    return rows, _rounding(longest, slack)
+    return rows, backup_error(longest, slack)
 
 
 def sparse_model(source: Compressed, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:
@@ -187,23 +167,9 @@ def sparse_model(source: Compressed, name: str, payoffs: Floats, sign: float) ->
     worst, slack, longest = found[0] if len(found) == 1 else map(max, zip(*found, strict=True))
     if worst > validate.ROW_SUM_WARNING:
         sums = np.bincount(check_entries(source, *payoffs.shape), source[2], payoffs.size)
-        _check_actions(name, payoffs, sign, sums.reshape(payoffs.shape))
+        check_actions(name, payoffs, sign, sums.reshape(payoffs.shape))
     pointers = source[0].astype(np.uint32)
-    return (pointers[:-1], pointers[1:], states, chances), _rounding(longest, slack)
-
-
-def dense_model(dense: Floats, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:
-    """The same for rows with few zeros. Unless they need rescaling, they stay in the array given."""
-    sums = np.empty(payoffs.shape)
-    split(_survey, len(dense), dense.size // 4, dense, sums)
-    if not np.isfinite(sums).all():
-        validate.refuse_where("transitions", dense, ~np.isfinite(dense) | (dense < 0), "a probability")
-    _check_actions(name, payoffs, sign, sums)
-    available = np.isfinite(payoffs)
-    slack = float(np.abs(sums - 1).max(where=available, initial=0))
-    if slack > AS_TYPED or sums.max() > 2:
-        dense, slack = dense / np.where(available, sums, np.inf)[..., None], 0.0
-    return dense_rows(dense), _rounding(len(dense), slack)
+    return (pointers[:-1], pointers[1:], states, chances), backup_error(longest, slack)
 
 
 def compressed(name: str, matrix: Any) -> Compressed:
@@ -220,10 +186,10 @@ def compressed(name: str, matrix: Any) -> Compressed:
     return pointers, states, validate.floats(name, matrix.data, finite=False)
 
 
-def check_size(name: str, entries: int) -> None:
-    """Refuse what 32-bit indices can't address."""
-    if entries > MAX_ENTRIES:
-        raise ValueError(f"{name} needs {entries:,} entries; the limit is {MAX_ENTRIES:,}.")
+def check_size(name: str, entries: int, limit: int = MAX_ENTRIES) -> None:
+    """Refuse too many entries: by default, more than 32-bit indices can address."""
+    if entries > limit:
+        raise ValueError(f"{name} needs {entries:,} entries; the limit is {limit:,}.")
 
 
 @kernel

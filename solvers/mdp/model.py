@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.mdp import intake
+from bellproof.solvers.mdp.dense import Checksums, dense_model, is_mostly_zero
 from bellproof.solvers.mdp.rows import Rows, as_matrix
 
+MAX_PAIRS = 200_000_000
 SMALL = 2**17
 """A dense array with no more entries than this is always copied."""
 
@@ -39,7 +41,8 @@ class MDP:
     start: the first state, or its distribution [s]. Uniform by default.
 
     The arguments are copied, except a dense `transitions` of over 1 MB with few zeros, which takes longer
-    to copy than to solve. Leave that array unchanged while the model is in use, or pass a copy.
+    to copy than to solve. If that array is edited later, the model refuses any result that the edit could
+    affect.
     """
 
     n_states: int
@@ -53,7 +56,7 @@ class MDP:
     _rounding: float
     _given_dense: bool
     _entry_payoffs: Floats | None = None
-    _witness: tuple[Ints, Floats] | None = None
+    _checksums: Checksums | None = None
 
     def __init__(
         self,
@@ -66,10 +69,10 @@ class MDP:
     ) -> None:
         name, payoffs, sense = validate.payoffs_and_sense(costs, rewards)
         if given_dense := not hasattr(transitions, "tocsr"):
+            intake.check_size("transitions", getattr(transitions, "size", 0))
             source: Any = validate.floats("transitions", transitions, finite=False)
             if source.ndim != 3 or source.shape[0] != source.shape[2] or not source.size:
                 validate.check_shape("transitions", source.shape, ("S", "A", "S"))
-            intake.check_size("transitions", source.size)
             shape = source.shape[:2]
         else:
             size = transitions.shape
@@ -110,7 +113,7 @@ class MDP:
         listed = np.bincount(np.minimum(s, s.size), minlength=s.size + 2)
         if (missing := np.argmin(listed > 0)) < n_states:
             raise ValueError(f"State {missing} has no available action: it isn't listed in states.")
-        intake.check_size("The table of states and actions", n_states * n_actions)
+        intake.check_size("The table of states and actions", n_states * n_actions, MAX_PAIRS)
         row = s * n_actions + a
         order = np.argsort(row, kind="stable")
         pointers = np.concatenate(([0], np.cumsum(np.bincount(row, minlength=n_states * n_actions))))
@@ -132,12 +135,10 @@ class MDP:
         own["sense"], own["_sign"], own["_rewards"], own["_given_dense"] = sense, sign, payoffs, dense
         if type(source) is tuple:
             own["_rows"], own["_rounding"] = intake.sparse_model(source, name, payoffs, sign)
-        elif source.size <= SMALL or _is_mostly_zero(source):
+        elif source.size <= SMALL or is_mostly_zero(source):
             own["_rows"], own["_rounding"] = intake.compressed_model(source, name, payoffs, sign)
         else:
-            own["_rows"], own["_rounding"] = intake.dense_model(source, name, payoffs, sign)
-            watched = self._rows[0] + np.arange(payoffs.size) % self.n_states
-            own["_witness"] = watched, self._rows[3][watched]
+            own["_rows"], own["_rounding"], own["_checksums"] = dense_model(source, name, payoffs, sign)
         if sign < 0:
             np.negative(payoffs, out=payoffs)
         if start is not None:
@@ -151,14 +152,9 @@ class MDP:
         return f"<MDP: {self.n_states} states, {self.n_actions} actions, {payoffs}, discount {self.discount}>"
 
     def _checked_rows(self) -> Rows:
-        """The rows, after a look at one entry of each if they are still in the user's array."""
-        if self._witness is not None and not np.array_equal(
-            self._rows[3][self._witness[0]], self._witness[1]
-        ):
-            raise ValueError(
-                "transitions was changed after the MDP was made, and an array this large isn't copied. "
-                "Make the MDP again, or give it transitions.copy()."
-            )
+        """The rows, after making sure that they are as they were, if they are still in the user's array."""
+        if self._checksums is not None:
+            self._checksums.verify()
         return self._rows
 
     @cached_property
@@ -214,13 +210,6 @@ class MDP:
 def _frozen(array: Any) -> Any:
     array.flags.writeable = False
     return array
-
-
-def _is_mostly_zero(dense: Floats) -> bool:
-    """Judged from 64 rows, spread evenly."""
-    rows = dense.reshape(-1, len(dense))
-    sample = rows[:: len(rows) // 64 + 1]
-    return 5 * np.count_nonzero(sample != 0) < sample.size
 
 
 def _start_distribution(start: Any, n_states: int) -> Floats:

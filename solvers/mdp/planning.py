@@ -30,8 +30,18 @@ def solve(
     horizon: a number of decisions, solved by backward induction from `final_values` [s], zero by default.
     """
     validate.choice("method", method, discounted.METHODS)
-    values, policy, bound = _answer(model, _problem(model), tol, method, horizon, final_values)
-    return Solution(values, bound, model, policy)
+    problem = _problem(model)
+    reads_few = model._checksums is not None and method == "auto" and horizon is None and model.discount < 1
+    if not reads_few:
+        model._checked_rows()
+    try:
+        values, policy, bound = _answer(model, problem, tol, method, horizon, final_values)
+    except ValueError:
+        model._checked_rows()
+        raise
+    if reads_few and model._checksums:
+        model._checksums.verify(_contenders(problem, model._sign * values, policy, bound))
+    return Solution(values, bound, model, values.copy(), policy)
 
 
 def evaluate(
@@ -49,7 +59,7 @@ def evaluate(
     problem = _problem(model)
     following = _mixed if validate.floats("policy", policy).ndim > 1 else _deterministic
     values, _, bound = _answer(model, following(model, problem, policy), tol, "auto", horizon, final_values)
-    return Evaluation(values, bound, model)
+    return Evaluation(values, bound, model, values.copy())
 
 
 def improve(model: MDP, values: ArrayLike, policy: ArrayLike | None = None) -> Ints:
@@ -57,9 +67,9 @@ def improve(model: MDP, values: ArrayLike, policy: ArrayLike | None = None) -> I
 
     Among actions that tie to within rounding, it keeps that of `policy` [s], or else takes the first.
     """
-    rows, rewards, discount, rounding = problem = _problem(model)
+    _, rewards, discount, rounding = problem = _problem(model)
     values = model._sign * validate.floats("values", values, (model.n_states,))
-    q = q_table(rows, rewards, discount, values)
+    q = q_table(model._checked_rows(), rewards, discount, values)
     best = q.max(axis=1, keepdims=True)
     tied = (q >= best - 4 * rounding * np.maximum(np.abs(best), np.abs(values).max())) & model.available
     if policy is None:
@@ -98,7 +108,7 @@ def _problem(model: MDP) -> Problem:
         raise ValueError(
             f"model is a {type(model).__name__}; expected an MDP, as from MDP() or from_gymnasium()."
         )
-    return Problem(model._checked_rows(), model._rewards, model.discount, model._rounding)
+    return Problem(model._rows, model._rewards, model.discount, model._rounding)
 
 
 def _answer(
@@ -120,6 +130,13 @@ def _answer(
     return values if model._sign > 0 else np.subtract(0.0, values, out=values), policy, bound
 
 
+def _contenders(problem: Problem, values: Floats, policy: Ints, bound: float) -> Ints:
+    """The rows that the answer rests on. No other would be best even if it led straight to the best state."""
+    contends = problem.rewards + problem.discount * values.max() + 3 * bound >= values[:, None]
+    contends[np.arange(len(policy)), policy] = True
+    return np.flatnonzero(contends)
+
+
 def _actions(model: MDP, problem: Problem, policy: ArrayLike) -> Ints:
     actions = validate.indices("policy", policy, model.n_actions, (model.n_states,))
     barred = np.isinf(problem.rewards[np.arange(model.n_states), actions])
@@ -130,6 +147,8 @@ def _actions(model: MDP, problem: Problem, policy: ArrayLike) -> Ints:
 def _deterministic(model: MDP, problem: Problem, policy: ArrayLike) -> Problem:
     """The problem with one action in each state, the policy's."""
     chosen = np.arange(model.n_states) * model.n_actions + _actions(model, problem, policy)
+    if model._checksums:
+        model._checksums.verify(chosen)
     starts, ends, states, chances = problem.rows
     rows = starts[chosen], ends[chosen], states, chances
     return problem._replace(rows=rows, rewards=problem.rewards.reshape(-1, 1)[chosen])
@@ -144,7 +163,7 @@ def _mixed(model: MDP, problem: Problem, policy: ArrayLike) -> Problem:
     rewards = intake.weighted_means(
         pointers, validate.floats("policy", policy).ravel(), problem.rewards.ravel()
     )
-    starts, ends, states, chances = problem.rows
+    starts, ends, states, chances = model._checked_rows()
     rounding = problem.rounding + 4 * (n_actions + 1) * UNIT
     if states.size:
         rows = from_pointers(

@@ -19,17 +19,23 @@ class Evaluation:
 
     values: Floats
     error_bound: float
-    model: MDP = field(repr=False)
+    _model: MDP = field(repr=False)
+    _values: Floats = field(repr=False)
+    """A copy for `q`, which edits to `values` mustn't reach."""
 
     @cached_property
     def q(self) -> Floats:
         """q[s, a] = payoff + discount * E values[s'], or q[t, s, a] from values[t + 1]; made on first use."""
-        arguments = self.model._checked_rows(), self.model._sign * self.model._rewards, self.model.discount
-        if self.values.ndim == 1:
-            return q_table(*arguments, self.values)
-        q = np.empty((len(self.values) - 1, *self.model._rewards.shape))
+        arguments = (
+            self._model._checked_rows(),
+            self._model._sign * self._model._rewards,
+            self._model.discount,
+        )
+        if self._values.ndim == 1:
+            return q_table(*arguments, self._values)
+        q = np.empty((len(self._values) - 1, *self._model._rewards.shape))
         for t in range(len(q)):
-            q[t] = q_table(*arguments, self.values[t + 1])
+            q[t] = q_table(*arguments, self._values[t + 1])
         return q
 
 

@@ -1,4 +1,4 @@
-"""Policy iteration in one compiled call, for models so small that the calls would take longer than the work."""
+"""Policy iteration in one compiled call, for models so small that more calls would outlast the work."""
 
 import numpy as np
 

@@ -58,8 +58,8 @@ class _Places:
         reached, _ = self.graph.steer(available, ends)
         if not reached.all():
             raise ValueError(
-                f"With discount 1 the process must be able to end, but from state {np.argmin(reached)} it never "
-                "reaches a state where the payoffs stop. Add a way out, or use a discount below 1."
+                f"With discount 1 the process must be able to end, but from state {np.argmin(reached)} it "
+                "never reaches a state where the payoffs stop. Add a way out, or use a discount below 1."
             )
         rows = np.arange(len(rewards)) * self.n_actions
         if self.n_actions > 1:
@@ -81,8 +81,8 @@ class _Places:
         reached, _ = self.graph.steer(self.marked(choices) | self.wandering, (choices == STOP)[self.of_state])
         if not reached.all():
             raise ValueError(
-                f"With discount 1, state {np.argmin(reached)} has no finite total: it can enter a cycle whose "
-                "payoffs gain without end, or cancel to within rounding. Use a discount below 1, or a horizon."
+                f"With discount 1, state {np.argmin(reached)} has no finite total: it can enter a cycle "
+                "whose payoffs gain without end, or cancel to within rounding. Use a discount below 1."
             )
 
     def chain(self, choices: Ints) -> tuple[Rows, Floats]:
@@ -167,6 +167,6 @@ def _policy_iteration(places: _Places, choices: Ints, progress: Progress) -> tup
 
 def _too_long(places: _Places, steps: Floats) -> NoReturn:
     raise ValueError(
-        f"With discount 1, the process can last so long from {places.name(int(np.argmax(steps)))} that floating "
-        "point can't bound the error. Use a discount below 1."
+        f"With discount 1, the process can last so long from {places.name(int(np.argmax(steps)))} that "
+        "floating point can't bound the error. Use a discount below 1."
     )

@@ -210,7 +210,9 @@ def _summarise(marks: Ints, runs: tuple[AdaptiveRun, ...], optimal_cost: float |
     cost, stderr = costs.mean(axis=0), np.full(len(marks), math.inf)
     if len(runs) > 1:
         finite = np.isfinite(cost)
-        stderr[finite] = costs[:, finite].std(axis=0, ddof=1) / math.sqrt(len(runs))
+        stderr[finite] = np.hypot.reduce(costs[:, finite] - cost[finite]) / math.sqrt(
+            len(runs) * (len(runs) - 1)
+        )
     if optimal_cost is None:
         return AdaptiveResult(marks, cost, None, stderr, None, None, runs)
     pseudo_regret = np.array([run.pseudo_regret for run in runs]).mean(axis=0)
@@ -272,7 +274,7 @@ def adaptive_lqr(
         validate.count("first_epoch", first_epoch),
         exploration,
         None if noise_std is None else validate.number("noise_std", noise_std, 0),
-        validate.number("delta", delta, 0, 1, strict=True),
+        validate.number("delta", delta, 1e-300, 1, strict=True),
     )
     marks = np.unique(np.geomspace(1, steps, 200).round().astype(np.int64))
     work = partial(_runs, plant, learner, marks, streams.draw_key(rng))

@@ -198,7 +198,7 @@ def identify(
     are lists of such arrays, of any lengths. The inputs may come from feedback. `noise_std` bounds the
     noise's standard deviation in every direction; if left out, it is bounded from the residuals.
     """
-    delta = validate.number("delta", delta, 0, 1, strict=True)
+    delta = validate.number("delta", delta, 1e-300, 1, strict=True)
     noise_std = None if noise_std is None else validate.number("noise_std", noise_std, 0)
     logs = list(_trajectories(states, inputs))
     regression = Regression(logs[0][0].shape[1], logs[0][1].shape[1])

@@ -1,5 +1,6 @@
 """The Kalman filter and smoother for x' = A x + B u + w and y = C x + v, with w ~ N(0, W), v ~ N(0, V)."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -77,6 +78,19 @@ def noise_level(V_root: Floats) -> float:
     return NOISE if V_root[..., -1, -1].min() > 0 else NOISE_WITH_EXACT_SENSORS
 
 
+def _doubt_level(*factors: Floats) -> float:
+    """A standard deviation far below any in these roots."""
+    sizes = np.concatenate([np.abs(each).max(axis=-1).ravel() for each in factors])
+    return kalman_steps.DOUBT * float(sizes.min(initial=1.0, where=sizes > 0))
+
+
+def _without_doubt(covariances: Floats, doubt: float) -> Floats:
+    """Set to zero, in place, the entries that only the doubt made."""
+    if doubt:
+        covariances[abs(covariances) < (kalman_steps.DOUBT_MARGIN * doubt) ** 2] = 0.0
+    return covariances
+
+
 def readings(name: str, value: object) -> Floats:
     """Floats in which NaN, None or a masked entry means missing."""
     if isinstance(value, np.ma.MaskedArray):
@@ -118,7 +132,9 @@ def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
             "Use KalmanFilter, which keeps only the latest."
         )
     W_root, V_root = covariance_roots("W", W, n, (T - 1, T)), covariance_roots("V", V, p, (T,))
-    model = kalman_passes.Model(A, C, W_root, V_root, _drive(B, inputs, n, (T - 1, T)), noise_level(V_root))
+    U, noise = padded_root("cov", cov, n), noise_level(V_root)
+    doubt = 0.0 if noise == NOISE else _doubt_level(U, W_root, V_root)
+    model = kalman_passes.Model(A, C, W_root, V_root, _drive(B, inputs, n, (T - 1, T)), noise, doubt)
     constant = len(A) == len(C) == len(W_root) == len(V_root) == 1
     run = kalman_passes.Run(
         observations=y,
@@ -131,7 +147,7 @@ def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
     run.means[0] = matrices.vector("mean", mean, n)
     length = max(1, 10**8 // (n + p + 4) ** 3)
     slices = [(start, min(start + length, T)) for start in range(0, T, length)]
-    log_likelihood, state = 0.0, kalman_passes.new_state(padded_root("cov", cov, n), p)
+    log_likelihood, state = 0.0, kalman_passes.new_state(U, p)
     update, predict = kalman_steps.update_room(n, p), kalman_steps.predict_room(n)
     with Progress("Smoothing" if smooth else "Filtering", 3 * T if smooth else T) as progress:
         for start, stop in slices:
@@ -151,6 +167,7 @@ def _estimate(smooth: bool, observations: object, *given: Any) -> Estimates:
             for start, stop in reversed(slices):
                 kalman_passes.backward(model, run, state, update, predict, posterior, start, stop)
                 progress.advance(2 * (stop - start))
+    _without_doubt(run.covariances[state.doubted_from[0] :], doubt)
     return Estimates(run.means, run.covariances, log_likelihood)
 
 
@@ -221,12 +238,16 @@ class KalmanFilter:
         if V is not None:
             p = len(matrices.matrix("V", V, "p", "p") if self._C is None else self._C)
             self._V_root = covariance_roots("V", V, p)[0]
-        self._noise = NOISE
+        self._noise, self._doubt = NOISE, 0.0
         self._predict, p = kalman_steps.predict_room(n), 1 if self._C is None else len(self._C)
         self._update, self._spare_update = kalman_steps.update_room(n, p), kalman_steps.update_room(n, p)
         self._scratch, self._spare, self._cov = lanes.padded(n, n), lanes.padded(n, n), np.empty((n, n))
         roots.square(self._root, self._cov, self._scratch)
         self._log_likelihood = 0.0
+
+    def __copy__(self) -> "KalmanFilter":
+        """A filter that shares no working array with this one."""
+        return copy.deepcopy(self)
 
     @property
     def mean(self) -> Floats:
@@ -236,7 +257,7 @@ class KalmanFilter:
     @property
     def cov(self) -> Floats:
         """The state's covariance, of shape (n, n)."""
-        return self._cov.copy()
+        return _without_doubt(self._cov.copy(), self._doubt)
 
     @property
     def log_likelihood(self) -> float:
@@ -245,7 +266,7 @@ class KalmanFilter:
 
     @property
     def gain(self) -> Floats:
-        """The latest update's K, of shape (n, p). A missing or redundant sensor has a column of zeros."""
+        """The latest update's K, of shape (n, p). A missing sensor has a column of zeros."""
         return kalman_steps.gain(self._update, self._n)
 
     def predict(
@@ -263,11 +284,13 @@ class KalmanFilter:
         drive, mean, room = np.zeros(n), np.empty(n), self._predict
         if u is not None:
             B = _default("B", self._B) if B is None else matrices.matrix("B", B, n, "m")
-            drive = B @ matrices.vector("u", u, B.shape[1])
+            drive = np.einsum("ij,j", B, matrices.vector("u", u, B.shape[1]))
         kalman_steps.set_matrices(A, W_root, room.A_transposed, room.W_root)
         kalman_steps.predict_mean(self._mean, drive, mean, self._scratch[:1], room)
-        kalman_steps.predict_root(self._root, self._spare, room, self._noise)
+        doubt = self._doubt and min(self._doubt, _doubt_level(W_root))
+        kalman_steps.predict_root(self._root, self._spare, room, self._noise, doubt)
         self._accept(mean)
+        self._doubt = doubt
 
     def update(self, y: ArrayLike, *, C: ArrayLike | None = None, V: ArrayLike | None = None) -> None:
         """Condition on y = C x + v. NaN marks a missing reading."""
@@ -282,12 +305,14 @@ class KalmanFilter:
         room.peak[:] = self._update.peak
         mean, noise = self._mean.copy(), max(self._noise, noise_level(V_root))
         kalman_steps.set_matrices(C, V_root, room.C_transposed, room.V_root)
-        log_scale = kalman_steps.update_root(self._root, y, self._spare, room, noise)[1]
+        log_scale = kalman_steps.update_root(self._root, y, self._spare, room, noise, self._doubt)[1]
         surprise = kalman_steps.update_mean(mean, y, np.empty(p), room)
         if surprise < 0:
             raise ValueError(IMPOSSIBLE.format("y"))
         self._accept(mean)
         self._noise, self._update, self._spare_update = noise, room, self._update
+        if not self._doubt and room.redundant.any():
+            self._doubt = _doubt_level(self._root, V_root)
         self._log_likelihood -= log_scale + 0.5 * surprise
 
     def _accept(self, mean: Floats) -> None:

@@ -37,6 +37,7 @@ from bellproof.solvers.lq.roots import (
     triangularise,
 )
 
+NEVER = 2**62
 BENIGN = 1e-5
 """A step is benign if no standard deviation falls below this share of its terms, and otherwise hard."""
 SETTLED = 2.0**-47
@@ -56,6 +57,7 @@ class Model(NamedTuple):
     V_root: Floats
     drive: Floats
     noise: float
+    doubt: float
 
 
 class Run(NamedTuple):
@@ -79,6 +81,7 @@ class State(NamedTuple):
     scratch: Floats
     sizes: Floats
     last_hard: Ints
+    doubted_from: Ints
     quiet: Ints
     rank: Ints
     log_scale: Floats
@@ -100,9 +103,9 @@ def new_state(U: Floats, p: int) -> State:
     """The state before the first observation."""
     n = len(U)
     F, next_U, anchor, scratch = padded(4 * n, n).reshape(4, n, -1)
-    sizes, (quiet, rank) = padded(4, max(n, p)), np.zeros((2, 1), np.int64)
+    sizes, (last_hard, doubted_from, quiet, rank) = padded(4, max(n, p)), np.array([[-1], [NEVER], [0], [0]])
     sizes[0] = 1.0
-    return State(U, F, next_U, anchor, scratch, sizes, np.full(1, -1, np.int64), quiet, rank, np.zeros(1))
+    return State(U, F, next_U, anchor, scratch, sizes, last_hard, doubted_from, quiet, rank, np.zeros(1))
 
 
 def last_posterior(n: int) -> Posterior:
@@ -128,6 +131,12 @@ def steps_alike(observations: Floats) -> Ints:
 @inlined
 def _at(stack: Floats, t: int) -> int:
     return min(t, len(stack) - 1)
+
+
+@inlined
+def _doubt(model: Model, state: State, t: int) -> float:
+    """The doubt that the prediction from step t adds."""
+    return model.doubt if t >= state.doubted_from[0] else 0.0
 
 
 @inlined
@@ -198,9 +207,14 @@ def forward(
             _set_step(model, t, update, predict, t == 0)
             # Clearing noise takes time. After a benign step, try without; repeat if this one is hard.
             for noise in (0.0 if state.last_hard[0] < t - 1 else model.noise, model.noise):
-                state.log_scale[0] = update_root(state.U, y, state.F, update, noise)[1]
+                state.log_scale[0] = update_root(
+                    state.U, y, state.F, update, noise, _doubt(model, state, t - 1)
+                )[1]
+                for i in range(len(y)):
+                    if update.redundant[i]:
+                        state.doubted_from[0] = min(state.doubted_from[0], t)
                 square(state.F, P, state.scratch)
-                predict_root(state.F, state.next_U, predict, noise)
+                predict_root(state.F, state.next_U, predict, noise, _doubt(model, state, t))
                 if _is_benign(P, state, update, predict):
                     break
                 state.last_hard[0] = t
@@ -245,9 +259,9 @@ def backward(
         if t >= last - 1 or not run.reused[t + 1]:
             _set_step(model, t, update, predict, t == last)
             copy(P, state.U[:, :n])
-            state.rank[0] = update_root(state.U, run.observations[t], state.F, update, noise)[0]
+            state.rank[0] = update_root(state.U, run.observations[t], state.F, update, noise, 0.0)[0]
             if t < last:
-                predict_root(state.F, state.U, predict, noise)
+                predict_root(state.F, state.U, predict, noise, _doubt(model, state, t))
             else:
                 clear(predict.array, n, width)
             z.settled[0], state.quiet[0] = False, 0

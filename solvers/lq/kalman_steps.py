@@ -9,6 +9,10 @@ With P = U'U, each step makes one array triangular by an orthogonal map of its r
              [ W^1/2 ]      [ 0 ]
 
 For the smoother each array has the further columns [I; 0], which record that map.
+
+Noise-free sensors can make a reading redundant. Ignoring it is exact, but may leave an unstable recursion
+in which the mean's rounding errors grow. So from then on, the directions that W leaves out get a `doubt`:
+noise too small to change any result, through which the redundant readings correct those errors.
 """
 
 import math
@@ -32,6 +36,10 @@ from bellproof.solvers.lq.roots import (
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 AGREEMENT = 1e-7
 """How closely a reading must match the model where the model leaves it no freedom."""
+DOUBT = 1e-60
+"""The doubt's standard deviation, relative to the model's smallest."""
+DOUBT_MARGIN = 1e20
+"""A reading whose standard deviation is within this factor of the doubt is redundant."""
 
 
 class Update(NamedTuple):
@@ -41,6 +49,7 @@ class Update(NamedTuple):
     V_root: Floats
     array: Floats
     informative: Bools
+    redundant: Bools
     present: Floats
     joint: Floats
     scratch: Floats
@@ -59,11 +68,9 @@ class Predict(NamedTuple):
 
 def update_room(n: int, p: int, *, record: bool = False) -> Update:
     """For n states and p outputs."""
-    array, informative = padded(n + p, p, n, n * record), np.zeros(p, np.bool_)
-    present, joint = padded(p, p), padded(1, p, n)
-    return Update(
-        padded(n, p), padded(p, p), array, informative, present, joint, np.zeros(n + p), np.zeros(2)
-    )
+    array, flags = padded(n + p, p, n, n * record), np.zeros((2, p), np.bool_)
+    present, joint, scratch = padded(p, p), padded(1, p, n), np.zeros(n + p)
+    return Update(padded(n, p), padded(p, p), array, flags[0], flags[1], present, joint, scratch, np.zeros(2))
 
 
 def predict_room(n: int, *, record: bool = False) -> Predict:
@@ -91,7 +98,9 @@ def clear(M: Floats, n: int, record: int) -> None:
 
 
 @in_place
-def update_root(U: Floats, y: Floats, F: Floats, room: Update, noise: float) -> tuple[int, float]:
+def update_root(
+    U: Floats, y: Floats, F: Floats, room: Update, noise: float, doubt: float
+) -> tuple[int, float]:
     """Fill F and `room.array` for the sensors that y has. Returns E's rank and log det (2 pi)^1/2 E."""
     M, n, p, states = room.array, len(U), len(y), room.V_root.shape[1]
     clear(M, n, states + U.shape[1])
@@ -112,9 +121,11 @@ def update_root(U: Floats, y: Floats, F: Floats, room: Update, noise: float) -> 
     triangularise(M, p, n, room.informative, room.scratch, noise)
     rank, log_scale = 0, 0.0
     for i in range(p):
-        if room.informative[i]:
+        counts = room.informative[i] and not M[rank, i] < DOUBT_MARGIN * doubt
+        room.redundant[i] = not (counts or math.isnan(y[i]))
+        if counts:
             log_scale += LOG_ROOT_2PI + math.log(M[rank, i])
-            rank += 1
+        rank += room.informative[i]
     take(M, rank, states, F)
     return rank, log_scale
 
@@ -144,13 +155,7 @@ def update_mean(mean: Floats, y: Floats, surprise: Floats, room: Update) -> floa
         peak = max(peak, abs(mean[i]))
     room.peak[0] = peak
     for i in range(len(y)):
-        if room.informative[i]:
-            surprise[rank] = -joint[0, i] / M[rank, i]
-            total += surprise[rank] ** 2
-            for j in range(0, joint.shape[1], WIDTH):
-                store(joint, 0, j, add(load(joint, 0, j), load(M, rank, j), surprise[rank]))
-            rank += 1
-        elif not math.isnan(y[i]):
+        if room.redundant[i]:
             size = room.peak[1]
             for k in range(len(mean)):
                 size += abs(room.C_transposed[k, i]) * peak
@@ -158,6 +163,12 @@ def update_mean(mean: Floats, y: Floats, surprise: Floats, room: Update) -> floa
                 size += abs(M[k, i] * surprise[k])
             if abs(joint[0, i]) > AGREEMENT * size:
                 return -1.0
+        if room.informative[i]:
+            surprise[rank] = -joint[0, i] / M[rank, i]
+            total += 0.0 if room.redundant[i] else surprise[rank] ** 2
+            for j in range(0, joint.shape[1], WIDTH):
+                store(joint, 0, j, add(load(joint, 0, j), load(M, rank, j), surprise[rank]))
+            rank += 1
     for i in range(len(mean)):
         mean[i] += joint[0, states + i]
     return total
@@ -172,12 +183,18 @@ def gain(room: Update, n: int) -> Floats:
 
 
 @in_place
-def predict_root(F: Floats, U: Floats, room: Predict, noise: float) -> None:
+def predict_root(F: Floats, U: Floats, room: Predict, noise: float, doubt: float) -> None:
     """U'U = A F'F A' + W, with U upper triangular."""
     M, n = room.array, len(F)
     clear(M, n, F.shape[1])
     multiply(F, room.A_transposed, M, noise)
-    place(room.W_root, M, n, 0)
+    row = 0
+    for i in range(n):
+        if room.W_root[row, i] == 0:
+            M[n + i, i] = doubt
+        else:
+            place(room.W_root[row : row + 1], M, n + i, 0)
+            row += 1
     triangularise(M, n, n, room.pivots, room.scratch, noise)
     take(M, 0, 0, U)
 

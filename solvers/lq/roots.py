@@ -130,7 +130,7 @@ def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: F
             entry = rows[k, column]
             x[k], rows[k, column] = entry, 0.0
             total += entry * entry
-            best = k if abs(entry) > largest else best
+            best = np.uintp(k) if abs(entry) > largest else best
             largest = max(largest, abs(entry))
         pivots[c] = not (largest < TINY and total < 1)
         if not pivots[c]:

@@ -1,5 +1,6 @@
 """The filter and smoother against the joint Gaussian, closed forms and high-precision recursions."""
 
+import copy
 import math
 import pickle
 
@@ -99,6 +100,48 @@ def test_rounding_in_a_state_known_to_be_zero_is_no_contradiction():
     V, y = 10 * np.outer([1, -1, 0], [1, -1, 0]), np.outer([-7, 3, -6, 3, -2], [1.0, -1, 0])
     y[1:3, 1:] = np.nan
     assert_exact(y, {"A": A, "C": C, "W": np.zeros((2, 2)), "V": V, "mean": [0, 0], "cov": 1e16 * np.eye(2)})
+
+
+def test_redundant_exact_sensors_keep_rounding_errors_from_growing():
+    """The first sensor determines the state, but alone it would triple the error in x[1] at each step."""
+    A, g, rng = np.array([[0.5, 1], [0, 0.3]]), np.array([1, -2.7]), np.random.default_rng(0)
+    x, w = np.zeros((300, 2)), rng.normal(size=299)
+    for t in range(299):
+        x[t + 1] = A @ x[t] + g * w[t]
+    model = {"A": A, "C": np.eye(2), "W": np.outer(g, g), "V": 0 * A, "mean": [0, 0], "cov": 0 * A}
+    belief, log_likelihood = lq.KalmanFilter(**model), -(w @ w + 299 * math.log(2 * math.pi)) / 2
+    for y in x:
+        belief.update(y)
+        assert_allclose(belief.mean, y, atol=1e-12)
+        belief.predict()
+    for result in (lq.kalman_filter(x, **model), lq.kalman_smoother(x, **model)):
+        assert_allclose(result.means, x, atol=1e-12)
+        assert not result.covariances.any()
+        assert_allclose([result.log_likelihood, belief.log_likelihood], log_likelihood, rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_simulated_noise_free_sensors_are_tracked_within_the_stated_error(seed):
+    rng = np.random.default_rng(seed)
+    n, p = rng.integers(1, 11), rng.integers(1, 6)
+    A, C = np.linalg.qr(rng.normal(size=(n, n)))[0] * 0.95, rng.normal(size=(p, n))
+    G, H = rng.normal(size=(n, rng.integers(min(n, p) + 1))), rng.normal(size=(p, rng.integers(p)))
+    x = rng.normal(size=(200, n))
+    for t in range(199):
+        x[t + 1] = A @ x[t] + G @ rng.normal(size=G.shape[1])
+    y = x @ C.T + rng.normal(size=(200, H.shape[1])) @ H.T
+    for method in (lq.kalman_filter, lq.kalman_smoother):
+        result = method(y, A=A, C=C, W=G @ G.T, V=H @ H.T, mean=np.zeros(n), cov=np.eye(n))
+        assert (abs(result.means - x) < 6 * np.sqrt(np.einsum("tii->ti", result.covariances)) + 1e-9).all()
+
+
+def test_a_copied_filter_goes_its_own_way():
+    belief = lq.KalmanFilter(**UNIT)
+    other = copy.copy(belief)
+    other.update(1)
+    other.predict()
+    belief.predict()
+    assert_allclose([belief.cov.item(), other.cov.item()], [2, 1.5])
 
 
 def test_the_prior_is_for_the_first_observed_state():

@@ -25,9 +25,10 @@ def time_everything() -> tuple[float, dict[str, float]]:
     began = time.perf_counter()
     claims = [each for topic in TOPICS for each in claims_of(topic)]
     reading, seconds = time.perf_counter() - began, {}
+    known: dict = {}
     for each in claims:
         began = time.perf_counter()
-        outcome = verify(each)
+        outcome = verify(each, known)
         seconds[each.id] = time.perf_counter() - began
         if not outcome.ok:
             raise AssertionError(str(outcome))

@@ -1,7 +1,5 @@
 """Markov decision processes: Bellman equations, improvement, contraction and error bounds."""
 
-from collections.abc import Callable
-
 from sympy import Abs, Derivative, Eq, Expr, Identity, IndexedBase, MatrixSymbol, Sum, exp, log, symbols
 
 from bellproof.derivations import (
@@ -130,12 +128,6 @@ c_g, c_h = MatrixSymbol("c_g", S, 1), MatrixSymbol("c_h", S, 1)
 V_g = (I - beta * P_g).inv() * c_g
 V_h = (I - beta * P_h).inv() * c_h
 
-
-def solves(values: IndexedBase) -> Eq:
-    """These values meet the policy's Bellman equation."""
-    return Eq(values[x], policy(backup(values[y])))
-
-
 policy_evaluation = Claim(
     "policy-evaluation",
     "A linear solve evaluates a policy",
@@ -144,10 +136,9 @@ policy_evaluation = Claim(
     needs=[
         Needs(
             "a discount below 1, or a policy that ends, for the solution to be the only one",
-            V[x],
-            equals(W[x]),
-            where={x: states, u: actions},
-            given=[Eq(beta, 1), rows_sum_to_one, policy_sums_to_one, solves(V), solves(W)],
+            V[1],  # one state, free of cost, that the policy never leaves
+            equals(W[1]),
+            given=[Eq(beta, 1), Eq(V[1], 0 + beta * V[1]), Eq(W[1], 0 + beta * W[1])],
         )
     ],
 )
@@ -242,46 +233,64 @@ value_iteration_rate = Claim(
 )
 
 
-def error_bound(id: str, title: str, excess: Callable[[Expr], Expr], residual: Expr) -> Claim:
-    """A residual of at most h in every state bounds the largest excess by h / (1 - beta)."""
-    worst = Maximum(excess(z), (z, *states))
-    return Claim(
-        id,
-        title,
-        worst,
-        equals((worst - beta * worst) / (1 - beta), "split off the part that the operator explains"),
-        at_most(h / (1 - beta), "in every state the excess is at most h + beta times the worst"),
-        where=everywhere,
-        given=[*model, beta < 1, Eq(W[x], T(W[y])), residual <= h],
-        near_misses=[NearMiss("A small residual is as small an error", at_most(h))],
-    )
+# Number the states so that the error is worst, at d, in the first. Each bound uses one half of W = T(W).
 
 
-error_bound_above = error_bound(
+def T_1(value: Expr) -> Expr:
+    """The Bellman operator, at the first state."""
+    return T(value).subs(x, 1)
+
+
+worst = symbols("d", real=True)
+first_state = [Eq(Sum(P[1, u, y], (y, *states)), 1), P[1, u, y] >= 0, beta >= 0, beta < 1]
+
+error_bound_above = Claim(
     "error-bound-above",
     "If a backup raises no value by more than h, the optimum is at most h / (1 - beta) higher",
-    lambda state: W[state] - V[state],
-    T(V[y]) - V[x],
+    (1 - beta) * worst,
+    at_most(T_1(W[y]) - V[1] - beta * worst, "d is the error in state 1, and W is the fixed point"),
+    at_most(T_1(V[y] + worst) - V[1] - beta * worst, "bellman-monotone: no error is above d"),
+    equals(T_1(V[y]) - V[1], "bellman-shift"),
+    at_most(h, "the residual"),
+    where={u: actions, y: states},
+    given=[
+        *first_state,
+        W[y] <= V[y] + worst,
+        V[1] + worst <= W[1],
+        W[1] <= T_1(W[y]),
+        T_1(V[y]) <= V[1] + h,
+    ],
+    near_misses=[NearMiss("A small residual is as small an error", worst, at_most(h))],
 )
 
-error_bound_below = error_bound(
+error_bound_below = Claim(
     "error-bound-below",
     "If a backup lowers no value by more than h, the optimum is at most h / (1 - beta) lower",
-    lambda state: V[state] - W[state],
-    V[x] - T(V[y]),
+    (1 - beta) * worst,
+    at_most(V[1] - T_1(W[y]) - beta * worst, "d is the error in state 1, and W is the fixed point"),
+    at_most(V[1] - T_1(V[y] - worst) - beta * worst, "bellman-monotone: no error is above d"),
+    equals(V[1] - T_1(V[y]), "bellman-shift"),
+    at_most(h, "the residual"),
+    where={u: actions, y: states},
+    given=[
+        *first_state,
+        W[y] >= V[y] - worst,
+        V[1] - worst >= W[1],
+        W[1] >= T_1(W[y]),
+        T_1(V[y]) >= V[1] - h,
+    ],
 )
 
 cost = IndexedBase("C")  # the cost at step t
 
 discounted_cost_bounded = Claim(
     "discounted-cost-bounded",
-    "Costs of at most h a step come to at most h / (1 - beta)",
+    "Costs of at most h a step come to at most h (1 - beta^n) / (1 - beta)",
     Sum(beta**t * cost[t], (t, 0, n - 1)),
     at_most(Sum(beta**t * h, (t, 0, n - 1)), "bound each cost"),
     equals(h * (1 - beta**n) / (1 - beta), "a geometric sum"),
-    at_most(h / (1 - beta), "drop the tail"),
     where={t: (0, n - 1)},
-    given=[beta > 0, beta < 1, h >= 0, cost[t] <= h],
+    given=[beta > 0, beta < 1, cost[t] <= h],
 )
 
 # Advantages, and the policy gradient of a softmax in each state. d[x] weights the states.

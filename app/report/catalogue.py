@@ -10,9 +10,9 @@ from bellproof.report.findings import Findings, run
 from bellproof.report.selection import select
 
 INTRODUCTION = (
-    "Every claim that comes with bellproof, with its derivation. `bellproof verify ID` proves one afresh, and "
-    "adds where it is defined and an exact counterexample to each near miss. "
-    "[Proving](proving.md) says what the verdicts mean, and [Your own claims](own-claims.md) how to write one."
+    "Every claim that comes with bellproof, with its derivation. `bellproof verify ID` proves one afresh, "
+    "and adds where it is defined and an exact counterexample to each near miss. [Proving](proving.md) says "
+    "what the verdicts mean, and [Your own claims](own-claims.md) how to write one."
     "\n\nThis page is generated: `python -m bellproof.report.catalogue > docs/claims.md`."
 )
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from bellproof.derivations import Outcome, Verdict, verify
+from bellproof.derivations import Cited, Claim, Outcome, Verdict, verify
 from bellproof.report.selection import Selection
 from bellproof.solvers.common.progress import Progress
 
@@ -80,10 +80,11 @@ def run(chosen: Selection) -> Findings:
     """Prove each claim, and then run each property."""
     began = time.perf_counter()
     sections: dict[str, Section] = {}
+    known: dict[Claim | Cited, Outcome] = {}
     with Progress("Verifying", len(chosen.claims) + len(chosen.properties)) as progress:
         for claim, home in chosen.claims.items():
             progress.advance(0, claim.id)
-            sections.setdefault(home, Section()).outcomes.append(verify(claim))
+            sections.setdefault(home, Section()).outcomes.append(verify(claim, known))
             progress.advance(1, claim.id)
         for test in chosen.properties.values():
             progress.advance(0, test.id)

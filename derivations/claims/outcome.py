@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
-from sympy import Basic, Le, Rel, S, sympify
+from sympy import Basic, Le, Rel, S, Symbol, sympify
 
 from bellproof.derivations import prover
 from bellproof.derivations.claims.statement import Chain, Cited, Claim, NearMiss
 from bellproof.derivations.claims.step_sizes import RobbinsMonro, robbins_monro
+from bellproof.derivations.prover.conditions import conditions as conditions_of
 from bellproof.derivations.prover.result import Result, Step, Steps, Verdict
 
 
@@ -52,11 +53,21 @@ class Outcome:
         return to_markdown(outcome_blocks(self))
 
 
-def verify(claim: Claim | Cited) -> Outcome:
-    """Prove a claim step by step, and refute its near misses. A misstated one raises ValueError."""
+def verify(claim: Claim | Cited, known: dict[Claim | Cited, Outcome] | None = None) -> Outcome:
+    """Prove a claim step by step, and refute its near misses. A misstated one raises ValueError.
+
+    Outcomes are kept in `known`, so that calls which share it prove a lemma once.
+    """
     if not isinstance(claim, Claim | Cited):
         raise ValueError(f"verify takes a Claim or a Cited, not {claim!r}. For a bare formula, use prove.")
-    lemmas = tuple(map(verify, claim.lemmas)) if isinstance(claim, Claim) else ()
+    known = {} if known is None else known
+    if claim not in known:
+        lemmas = tuple(verify(lemma, known) for lemma in claim.lemmas) if isinstance(claim, Claim) else ()
+        known[claim] = _outcome(claim, lemmas)
+    return known[claim]
+
+
+def _outcome(claim: Claim | Cited, lemmas: tuple[Outcome, ...]) -> Outcome:
     try:
         needs = _variants(claim, claim.needs)
         if isinstance(claim, Cited):
@@ -105,7 +116,7 @@ def _chain(chain: Chain) -> tuple[Result, int | None]:
     whole = replace(
         results[0], relation=chain.relation, rhs=chain.lines[-1].expression, conditions=conditions
     )
-    if len(results) > 1 and (stuck or conditions):
+    if len(results) > 1 and (stuck or not _same_domain(chain, results, set(conditions))):
         # A middle line may be defined in fewer places than the ends, where the steps then say nothing.
         ends = _decide(chain, *chain.ends)
         if ends.verdict is Verdict.REFUTED:
@@ -113,6 +124,14 @@ def _chain(chain: Chain) -> tuple[Result, int | None]:
         if not stuck:
             whole = ends if ends.verdict is Verdict.PROVED else _met_together(chain, whole, conditions)
     return (results[stuck - 1], stuck) if stuck else (replace(whole, steps=Steps(chain.lines)), None)
+
+
+def _same_domain(chain: Chain, results: list[Result], conditions: set[Basic]) -> bool:
+    """Whether the ends need every condition anyway, and one step's witness has met them all."""
+    parts = [line.expression for line in chain.ends] + list(results[0].given)
+    integers = frozenset(symbol for part in parts for symbol in part.atoms(Symbol) if symbol.is_integer)
+    own = {condition for part in parts for condition in conditions_of(part, integers)}
+    return conditions <= own and any(set(result.conditions) == conditions for result in results)
 
 
 def _met_together(chain: Chain, whole: Result, conditions: tuple[Basic, ...]) -> Result:

@@ -9,7 +9,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from bellproof.derivations.claims.outcome import verify
+from bellproof.derivations.claims.outcome import Outcome, verify
 from bellproof.derivations.claims.statement import Cited, Claim, recording
 
 EXAMPLE = 'Claim("an-id", "A title", lhs, equals(rhs, "why"))'
@@ -55,15 +55,13 @@ def present(path: str) -> None:
         claims = {claim.id: claim for claim in read_claims(path)}
         if unknown := [id for id in sys.argv[1:] if id not in claims]:
             raise ValueError(f"{path} has no claim {unknown[0]}. It has {', '.join(claims)}.")
-        ok = True
+        known: dict[Claim | Cited, Outcome] = {}
         for id in sys.argv[1:] or claims:
-            outcome = verify(claims[id])
-            print(outcome, end="\n\n", flush=True)
-            ok &= outcome.ok
+            print(verify(claims[id], known), end="\n\n", flush=True)
     except ValueError as error:
         print(error, file=sys.stderr)
         sys.exit(2)
-    if not ok:
+    if not all(outcome.ok for outcome in known.values()):
         sys.exit(1)
 
 

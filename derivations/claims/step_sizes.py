@@ -33,6 +33,8 @@ class RobbinsMonro(Boolean):
             step = None
         if not isinstance(step, sp.Expr) or step.is_Matrix or not isinstance(n, sp.Symbol):
             raise ValueError("Give the n-th step as a SymPy expression, and then the symbol n: (1 / n, n).")
+        if step.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.I):
+            raise ValueError(f"The step {step} is not a real number.")
         if any(symbol != n and str(symbol) == n.name for symbol in step.free_symbols):
             raise ValueError(f"The step holds another symbol named {n}, with other assumptions. Use one.")
         typed = {number: sp.Rational(repr(float(number))) for number in step.atoms(sp.Float)}
@@ -124,8 +126,6 @@ class _Growth:
     def leading(self, node: sp.Expr) -> _Term:
         """The term whose ratio to the node tends to 1."""
         if not node.has(self.n):
-            if node.has(sp.oo, -sp.oo, sp.zoo, sp.nan, sp.I):
-                raise _Unknown(f"{node} is not a real number.")
             if node != 0:
                 self.sign(node)
             return _Term(node)
@@ -175,7 +175,6 @@ class _Growth:
         if not exponent.is_Integer and self.sign(term.coefficient) < 0:
             raise _Unknown(f"The base {base} is negative.")
         if not exponent.has(self.n):
-            self.leading(exponent)
             return _Term(term.coefficient**exponent, tuple(e * exponent for e in term.exponents))
         offset, varying = sp.expand(exponent).as_independent(self.n, as_Add=True)
         rate = sp.expand(varying / self.n)

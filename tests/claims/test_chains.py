@@ -1,7 +1,7 @@
 """Stating a claim, and judging its chain."""
 
 import pytest
-from sympy import Abs, Eq, IndexedBase, MatrixSymbol, Rational, Sum, exp, log, symbols
+from sympy import Abs, Eq, IndexedBase, KroneckerDelta, MatrixSymbol, Rational, Sum, exp, log, symbols
 
 from bellproof.derivations import (
     Cited,
@@ -148,7 +148,7 @@ def test_a_cited_theorem_stands_or_falls_with_its_instance(value, verdict):
         (lambda: Claim("mine", "Mine", a, b, where=[k]), "maps each free index"),
         (lambda: Claim("mine", "Mine", a, b, near_misses=[a]), "NearMiss objects"),
         (lambda: judged(a, a, needs=[Needs("typo", without=a > 0)]), "isn't in `given`"),
-        (lambda: judged(Sum(x[i], (i, 1, n)), x[k]), "mine: .*where"),
+        (lambda: judged(Sum(KroneckerDelta(i, k) * x[i], (i, 1, n)), x[k]), "mine: .*where"),
         (lambda: verify(Eq(a, b)), "use prove"),
     ],
 )

@@ -125,7 +125,7 @@ def test_a_file_saved_on_windows(command, write):
         ("undefined_name", "line 6: NameError"),
         (TRUE + "raise SystemExit(0)", "line 7: the file exits"),
         ('Claim("c", "C", a + b == b + a)', "line 6: The statement had become True"),
-        ('Claim("c", "C", Sum(x[i], (i, 1, n)), x[k])', "where"),
+        ('Claim("c", "C", Sum(KroneckerDelta(i, k) * x[i], (i, 1, n)), x[k])', "where"),
         ('Claim("c", "C", MatrixSymbol("A", 2, 3), MatrixSymbol("B", 3, 2))', "line 6, c:"),
         ('Claim("c", "C", MatrixSymbol("A", 2, 3) ** 2, 0)', "line 6: NonSquareMatrixError"),
     ],

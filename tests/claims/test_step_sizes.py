@@ -67,7 +67,7 @@ def test_not_met(step, reason):
 
 @pytest.mark.parametrize(
     "step",
-    [sin(n) / n, (-1) ** n / n, n ** (-1 - 1 / n), sqrt(n + 1) - sqrt(n), n**-p, c / n, oo / n],
+    [sin(n) / n, (-1) ** n / n, n ** (-1 - 1 / n), sqrt(n + 1) - sqrt(n), n**-p, c / n],
     ids=str,
 )
 def test_undecided_says_why(step):
@@ -96,6 +96,8 @@ def test_against_bertrands_series():
 
 
 def test_bad_input():
+    with pytest.raises(ValueError, match="not a real number"):
+        robbins_monro(oo / n, n)
     with pytest.raises(ValueError, match="SymPy expression"):
         robbins_monro(lambda n: 1 / n, n)
     with pytest.raises(ValueError, match="another symbol named n"):

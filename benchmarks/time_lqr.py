@@ -11,6 +11,7 @@ over gamma. It is timed once, and its bound must not be below ours.
 
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -44,7 +45,8 @@ def dean_bound(A: Floats, B: Floats, Q: Floats, R: Floats, eps: float) -> float:
     def bound(gamma: float) -> float:
         square.value = gamma**2
         try:
-            return program.solve(solver=cp.CLARABEL) / (1 - gamma) ** 2
+            with warnings.catch_warnings(action="ignore"):
+                return program.solve(solver=cp.CLARABEL) / (1 - gamma) ** 2
         except cp.SolverError:
             return math.inf
 

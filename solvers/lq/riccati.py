@@ -11,6 +11,8 @@ from bellproof.solvers.lq.dense import EPS, add, add_identity, add_symmetric, in
 
 DOUBLINGS = 48
 """A loop that hasn't decayed after 2^48 steps can't be told from one with a pole on the unit circle."""
+THIN = 64
+"""From this many states, it pays to exploit having few inputs."""
 QUICK = 256
 """With more states than this, doubling returns to Python each round, to show progress and see Ctrl-C."""
 
@@ -66,28 +68,48 @@ def _next_growth(A: Floats, H: Floats) -> float:
 
 @kernel
 def _double(
-    A: Floats, G: Floats, H: Floats, W: Floats, rounds: int, rising: bool
-) -> tuple[Floats, Floats, Floats, Floats, bool]:
-    """Rounds of the structure-preserving doubling algorithm, and whether they are over. W = (I + G H)^-1.
+    A: Floats, G: Floats, H: Floats, rounds: int, rising: bool
+) -> tuple[Floats, Floats, Floats, bool]:
+    """Rounds of the structure-preserving doubling algorithm, and whether they are over.
 
     After k rounds, H is the 2^k-th iterate of P <- H + A'P (I + G P)^-1 A from P = 0.
     """
+    W, last = G, False
     for _ in range(rounds):
+        if not last:  # the last round adds so little that the previous W serves
+            W = inverse(add_identity(G @ H, 1.0))
         closed = W @ A
         increment = A.T @ (H @ closed)
         H = add_symmetric(H, increment)
         growth = _growth(H, increment, rising)
         if growth == math.inf:
-            return A, G, add(H, H, np.nan), W, True
+            return A, G, add(H, H, np.nan), True
         doubled = A @ closed
         coming = _next_growth(doubled, H)
         if growth <= EPS or coming <= EPS:
-            return A, G, H, W, True
-        if coming > 1e-8 or coming * growth > 16 * EPS:  # otherwise the old W serves for the last round
+            return A, G, H, True
+        last = coming <= 1e-8 and coming * growth <= 16 * EPS
+        if not last:
             G = add_symmetric(G, A @ (W @ G) @ A.T)
-            W = inverse(add_identity(G @ H, 1.0))
         A = doubled
-    return A, G, H, W, False
+    return A, G, H, False
+
+
+@kernel
+def _double_thin(A: Floats, U: Floats, S: Floats, H: Floats) -> tuple[Floats, Floats, Floats]:
+    """The first rounds, at a third of the price while G = U S U' has low rank. Each doubles that rank."""
+    n = len(A)
+    while 2 * len(S) <= n:
+        rank, HU = len(S), H @ U
+        C = inverse(add_identity(S @ (U.T @ HU), 1.0)) @ S  # (I + G H)^-1 G = U C U'
+        closed = add(A, U @ (C @ (HU.T @ A)), -1.0)
+        H = add_symmetric(H, A.T @ (H @ closed))
+        U, A, wider = np.hstack((U, A @ U)), A @ closed, np.zeros((2 * rank, 2 * rank))
+        for i in range(rank):
+            for j in range(rank):
+                wider[i, j], wider[rank + i, rank + j] = S[i, j], C[i, j]
+        S = wider
+    return A, U @ S @ U.T, H
 
 
 @kernel
@@ -146,10 +168,10 @@ def relative_residual(P: Floats, earlier: Floats, floor: float) -> float:
 def _difference(
     P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """The A, G, H and W of the Riccati equation that the solution's difference from P obeys."""
+    """The A, G = B S B' and H of the Riccati equation that the solution's difference from P obeys, and S."""
     earlier, _, L = step(P, A, B, Q, R, N)
-    G, H = B @ inverse(curvature(P, B, R)) @ B.T, add(earlier, P, -1.0)
-    return L, G, H, inverse(add_identity(G @ H, 1.0))
+    S = inverse(curvature(P, B, R))
+    return L, B @ S @ B.T, add(earlier, P, -1.0), S
 
 
 def solve_from(
@@ -159,16 +181,18 @@ def solve_from(
 
     `rising` says that the steps, of order 1 or more, must increase: give up as soon as they don't.
     """
-    state = _difference(P, A, B, Q, R, N)
-    if len(P) <= QUICK:
-        return add(P, _double(*state, DOUBLINGS, rising)[2], 1.0)
+    A, G, H, S = _difference(P, A, B, Q, R, N)
+    if max(THIN, 2 * len(S)) <= len(A):
+        A, G, H = _double_thin(A, B, S, H)
+    if len(A) <= QUICK:
+        return add(P, _double(A, G, H, DOUBLINGS, rising)[2], 1.0)
     with Progress("Riccati equation", None) as progress:
         for _ in range(DOUBLINGS):
-            *state, over = _double(*state, 1, rising)
+            A, G, H, over = _double(A, G, H, 1, rising)
             if over:
                 break
             progress.advance()
-    return add(P, state[2], 1.0)
+    return add(P, H, 1.0)
 
 
 @kernel

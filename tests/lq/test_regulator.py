@@ -98,7 +98,7 @@ def test_agrees_with_policy_iteration_in_fifty_digits(kind, seed):
     assert np.abs((result.cost_matrix - exact) / np.outer(sizes, sizes)).max() < 1e-9
 
 
-@pytest.mark.parametrize(("n", "m"), [(1, 3), (6, 2), (40, 5)])
+@pytest.mark.parametrize(("n", "m"), [(1, 3), (6, 2), (40, 5), (70, 9)])
 def test_cross_term_and_discount_agree_with_qz(n, m):
     A, B, Q, R, N = random_problem(n, n, m)
     A /= np.sqrt(n) / 1.2
@@ -115,6 +115,12 @@ def test_large_systems_double_one_round_at_a_time_to_the_same_answer(monkeypatch
     monkeypatch.setattr(riccati, "QUICK", 0)
     assert (riccati.solve_from(0 * Q, A, B, Q, R, N) == at_once).all()
     assert_allclose(at_once, lq.lqr(A, B, Q, R, N=N).cost_matrix, rtol=1e-10)
+
+
+def test_thin_rounds_need_no_later_correction():
+    A, B, Q, R, N = (M.copy() for M in random_problem(0, 64, 5))
+    P = riccati.solve_from(0 * Q, A / 8, B, Q, R, N)
+    assert_allclose(P, linalg.solve_discrete_are(A / 8, B, Q, R, s=N), atol=1e-10 * P.max())
 
 
 def test_discounting_admits_a_mode_that_grows_slowly_enough():

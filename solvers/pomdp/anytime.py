@@ -1,6 +1,6 @@
 """The infinite horizon: a policy, and bounds on the optimal value that narrow for as long as the search runs."""
 
-import time
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,23 +8,26 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.streams import new_stream
-from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.pomdp.backup import NOTHING, possible_observations, relative_rounding
 from bellproof.solvers.pomdp.belief import Branches
 from bellproof.solvers.pomdp.clock import watched
 from bellproof.solvers.pomdp.first_bounds import first_bound
-from bellproof.solvers.pomdp.graph import Graph, add_edge, follow
-from bellproof.solvers.pomdp.lower_bound import PLANS, SHELVED, Plans, raise_lower, tidy_plans
+from bellproof.solvers.pomdp.graph import Graph
+from bellproof.solvers.pomdp.lower_bound import PLANS, SHELVED, Plans, tidy_plans
 from bellproof.solvers.pomdp.model import POMDP
-from bellproof.solvers.pomdp.search import Search, trials
-from bellproof.solvers.pomdp.upper_bound import LISTED, Points, lower_upper, tidy_points
+from bellproof.solvers.pomdp.search import Search, plant, trials
+from bellproof.solvers.pomdp.upper_bound import LISTED, Points, tidy_points
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
 DEFAULT_GAP = 1e-4
 MEMORY = 2**31
 DEEPEST = 2000
 MOST_COMPARED = 2000
-KNOB = [(0.5, False)]
+STEPS_A_TURN = 100
+TURNS = ((0.8, False), (0.1, True))
+"""The share of the gap that trials aim for, and whether they sample: shallow ones lower the upper bound
+fastest, and deep ones raise the lower."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,15 +106,14 @@ class _Work:
         search = self.search = self._begin(seconds / 8, MEMORY)
         plans, points, graph = search.plans, search.points, search.graph
         most_plans = most_points = 32
-        turn = 0
+        turns = itertools.cycle(TURNS)
         while True:
             lower, upper = self.bounds()
             if upper - lower <= self.gap or self.stop[0]:
                 return "gap" if upper - lower <= self.gap else "time"
-            share, sampled = KNOB[turn % len(KNOB)]
-            turn += 1
+            share, sampled = next(turns)
             aim = max(share * (upper - lower - 2 * self.slack), 0.9 * (self.gap - 2 * self.slack))
-            if trials(search, 100, aim, sampled) < 0:
+            if trials(search, STEPS_A_TURN, aim, sampled) < 0:
                 return "memory"
             if plans.used[SHELVED] > most_plans:
                 tidy_plans(plans, graph, self.stop)
@@ -128,9 +130,7 @@ class _Work:
         )
         graph, plans = Graph.empty(model.shape, memory // 2), Plans.blind(below, Z, memory // 2)
         points, support = Points.of_corners(above, memory // 16), np.flatnonzero(model.start)
-        follow(graph, add_edge(graph, 0, 1.0), support, model.start[support])
-        raise_lower(plans, graph.edges[0], support, model.start[support])
-        lower_upper(points, graph, graph.edges[0], support, model.start[support])
+        plant(graph, plans, points, support, model.start[support])
         scratch = Branches.empty(model), np.full(2, -1), np.empty(A, np.int64), np.empty(DEEPEST, np.int64)
         rewards = tables.rewards.T.copy()
         return Search(
@@ -155,7 +155,7 @@ def _policy(model: POMDP, plans: Plans) -> AlphaVectors:
     return AlphaVectors(model, vectors, actions, successors, closed=True)
 
 
-def _closure(plans: Plans, possible: Floats, roots: Ints) -> Ints:
+def _closure(plans: Plans, possible: Bools, roots: Ints) -> Ints:
     heir = plans.heir[: plans.used[PLANS]]
     while (heir != heir[heir]).any():
         heir[:] = heir[heir]

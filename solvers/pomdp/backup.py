@@ -6,13 +6,14 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Bools, Floats, Ints
+from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import EPS, POMDP, Tables, index_of
 
 NOTHING = -1
 """In place of a successor: this observation contributes nothing."""
 
 
-@kernel(_nrt=False)
+@inner
 def backup(
     tables: Tables,
     action: int,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import POMDP, Tables, index_of, require_model
 
 EVERY = -1
@@ -33,7 +34,7 @@ class Branches(NamedTuple):
         )
 
 
-@kernel(_nrt=False)
+@inner
 def branch(tables: Tables, states: Ints, mass: Floats, action: int, only: int, out: Branches) -> None:
     """Bayes' rule from the belief with `mass[i]` on `states[i]`, for one observation or for EVERY one.
 
@@ -65,13 +66,13 @@ def branch(tables: Tables, states: Ints, mass: Floats, action: int, only: int, o
 
 
 @kernel(_nrt=False)
-def gather(belief: Floats, states: Ints, mass: Floats) -> int:
-    """Write a belief's possible states and their masses, and return how many there are."""
-    size = 0
+def branch_from(tables: Tables, belief: Floats, action: int, only: int, out: Branches) -> None:
+    """`branch`, from a belief over all states."""
+    states, mass, size = out.states[0], out.mass[0], 0
     for s in range(len(belief)):
         if belief[s] > 0:
             states[size], mass[size], size = s, belief[s], size + 1
-    return size
+    branch(tables, states[:size], mass[:size], action, only, out)
 
 
 @kernel(_nrt=False)
@@ -91,17 +92,12 @@ def as_belief(model: POMDP, belief: ArrayLike | None) -> Floats:
     return validate.distributions("belief", belief, (len(model.states),))
 
 
-def _branches(model: POMDP, belief: Floats, action: int, out: Branches, only: int = EVERY) -> Branches:
-    """`branch`, from a belief over all states."""
-    support = np.flatnonzero(belief)
-    branch(model.tables, support, belief[support], action, only, out)
-    return out
-
-
 def observation_probabilities(model: POMDP, belief: ArrayLike, action: int | str) -> Floats:
     """P(z | b, a) = sum over s, s' of b[s] T[s, a, s'] O[a, s', z], for each z."""
     b = as_belief(model, belief)
-    return _branches(model, b, index_of("action", action, model.actions), Branches.empty(model)).chance
+    room = Branches.empty(model)
+    branch_from(model.tables, b, index_of("action", action, model.actions), EVERY, room)
+    return room.chance
 
 
 def update(model: POMDP, belief: ArrayLike, action: int | str, observation: int | str) -> Floats:
@@ -139,7 +135,8 @@ def belief_update(
 
 def _step(model: POMDP, belief: Floats, action: object, observation: object, room: Branches) -> Floats:
     a, z = index_of("action", action, model.actions), index_of("observation", observation, model.observations)
-    if _branches(model, belief, a, room, z).chance[z] == 0:
+    branch_from(model.tables, belief, a, z, room)
+    if room.chance[z] == 0:
         raise ValueError(
             f"Observation {model.observations[z]} has probability zero after action {model.actions[a]} "
             "from this belief, so there is no next belief."

@@ -153,8 +153,10 @@ class _Iteration:
             sums.append((_Plans(left.vectors + model.tables.rewards[:, action], left.successors), right))
             worst = max(worst, loss)
         actions, plans, loss = self._prune(sums, allowance - worst)
-        vectors = backed_up(model.tables, actions, following, plans.successors, True)
-        return vectors, AlphaVectors(model, model.sign * vectors, actions, plans.successors), worst + loss
+        order = np.argsort(actions, kind="stable")
+        actions, successors = actions[order], plans.successors[order]
+        vectors = backed_up(model.tables, actions, following, successors, True)
+        return vectors, AlphaVectors(model, model.sign * vectors, actions, successors), worst + loss
 
     def _factors(self, following: Floats, action: int, allowance: float) -> tuple[_Plans, _Plans, float]:
         """Two sets whose cross sum holds the action's vectors. That last sum is pruned with the other actions'."""

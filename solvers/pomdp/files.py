@@ -39,6 +39,7 @@ def build(file: Parsed) -> Any:
 
         paid = moves._replace(value=_payoff_of_moves(file, moves, None))
         common[payoff] = sparse.csr_array(paid[::-1], shape=(S * A, S))
+        common["start"] = common["start"] if np.ptp(file.start) else None
         return mdp.MDP(transitions, **common)
     signals = rows["O"].rescaled()
     common[payoff] = _expectation(moves, _payoff_of_moves(file, moves, signals)).reshape(S, A)

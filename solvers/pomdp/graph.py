@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.shelves import NONE
 
 Records = NDArray[Any]
@@ -72,7 +73,7 @@ def belief_of(graph: Graph, node: int) -> tuple[Ints, Floats]:
     return graph.states[begin:end], graph.mass[begin:end]
 
 
-@kernel(_nrt=False)
+@inner
 def add_edge(graph: Graph, observation: int, chance: float) -> int:
     """A new edge, with no bounds yet."""
     number = graph.used[EDGES]
@@ -83,7 +84,7 @@ def add_edge(graph: Graph, observation: int, chance: float) -> int:
     return number
 
 
-@kernel(_nrt=False)
+@inner
 def follow(graph: Graph, edge: int, states: Ints, mass: Floats) -> int:
     """The node of an edge's belief, new or not.
 
@@ -110,7 +111,7 @@ def follow(graph: Graph, edge: int, states: Ints, mass: Floats) -> int:
     return graph.table[slot] - 1
 
 
-@kernel(_nrt=False)
+@inner
 def first_from(ascending: Ints, count: int, least: int) -> int:
     """The first of `count` places that holds `least` or more."""
     low, high = 0, count

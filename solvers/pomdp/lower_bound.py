@@ -8,6 +8,7 @@ from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.backup import backup
 from bellproof.solvers.pomdp.graph import NODES, Graph, Record, belief_of, first_from
+from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import Tables
 from bellproof.solvers.pomdp.shelves import NONE, WIDTH, best_above, put
 
@@ -32,7 +33,7 @@ class Plans(NamedTuple):
 
     @classmethod
     def blind(cls, vectors: Floats, Z: int, size: int) -> "Plans":
-        """About `size` bytes of room, holding the plans that repeat one action, whose vectors are given."""
+        """About `size` bytes of room, with the plans that repeat one action written but not yet shelved."""
         A, S = vectors.shape
         most = size // (8 * (2 * S + Z + 3)) + A + 1
         actions, heir, shelved = np.empty((3, most), np.int64)
@@ -41,11 +42,10 @@ class Plans(NamedTuple):
         plans = cls(np.empty((most, S)), actions, successors, heir, shelves, shelved, np.empty(WIDTH), used)
         for a in range(A):
             plans.vectors[a], successors[a] = vectors[a], a
-            _shelve(plans, a)
         return plans
 
 
-@kernel(_nrt=False)
+@inner
 def raise_lower(plans: Plans, edge: Record, states: Ints, mass: Floats) -> None:
     """Bring an edge's lower bound up to date: max_k vectors[k] . belief."""
     count = plans.used[SHELVED]
@@ -56,7 +56,7 @@ def raise_lower(plans: Plans, edge: Record, states: Ints, mass: Floats) -> None:
     edge.plans_seen = plans.used[PLANS]
 
 
-@kernel(_nrt=False)
+@inner
 def add_plan(tables: Tables, plans: Plans, graph: Graph, node: int, action: int, room: Floats) -> None:
     """Add the plan that takes `action` at a node, and goes on with the best plan of each edge."""
     new, old = plans.used[PLANS], graph.edges[graph.nodes[node].edge].plan
@@ -65,15 +65,16 @@ def add_plan(tables: Tables, plans: Plans, graph: Graph, node: int, action: int,
     for e in range(graph.fan[node, action], graph.fan[node, action + 1]):
         plans.successors[new, graph.edges[e].observation] = graph.edges[e].plan
     backup(tables, action, plans.vectors, plans.successors[new], True, room, plans.vectors[new])
-    _shelve(plans, action)
+    shelve(plans, action)
     for s in range(len(room)):
         if plans.vectors[new, s] < plans.vectors[old, s]:
             return
     plans.heir[old] = new
 
 
-@kernel(_nrt=False)
-def _shelve(plans: Plans, action: int) -> None:
+@inner
+def shelve(plans: Plans, action: int) -> None:
+    """Count the next plan, whose vector and successors have been written, and put it on the shelves."""
     new, place = plans.used[PLANS], plans.used[SHELVED]
     plans.actions[new], plans.heir[new], plans.shelved[place] = action, new, new
     put(plans.shelves, place, plans.vectors[new])

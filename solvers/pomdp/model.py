@@ -71,7 +71,7 @@ class POMDP:
     `transitions[s, a, s']` is an array, or a SciPy sparse (S*A, S) matrix with row s*A + a.
     `emissions[a, s', z]` is the chance of observing z on arriving in s'. Give `costs` or `rewards`, indexed
     [s, a], [s, a, s'] or [s, a, s', z]; the model keeps their expectation, `payoffs[s, a]`.
-    `start` is the first belief, uniform by default. `states`, `actions` and `observations` are names.
+    `start` is the first belief or state, uniform by default. `states`, `actions` and `observations` are names.
     """
 
     tables: Tables
@@ -99,6 +99,9 @@ class POMDP:
         emissions = validate.floats("emissions", emissions, (A, S, "Z"))
         Z = emissions.shape[2]
         signals = _distributions("emissions", Rows.of(emissions), (A, S))
+        states = _names("states", states, S)
+        if isinstance(start, str | int | np.integer):
+            start = np.arange(S) == index_of("start", start, states)
         start = np.full(S, 1 / S) if start is None else validate.floats("start", start, (S,))
         expected = _expected_payoffs(name, payoffs, moves, signals, (S, A, S, Z))
         discount = validate.number("discount", discount, 0, 1)
@@ -106,7 +109,7 @@ class POMDP:
             "tables": Tables(moves, signals, validate.sign_of(sense) * expected, discount, Z),
             "sense": sense,
             "start": read_only(_distributions("start", Rows.of(start), ()).dense(S)),
-            "states": _names("states", states, S),
+            "states": states,
             "actions": _names("actions", actions, A),
             "observations": _names("observations", observations, Z),
         }

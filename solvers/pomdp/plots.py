@@ -48,6 +48,7 @@ def plot_policy_graph(
     """
     model = plans_of(solution).model
     columns, actions, arrows = _graph(solution, belief, depth)
+    cut = any(target not in actions for _, target in arrows)
     ax = plotting.axes(ax)
     places = {
         node: np.array([x, (len(column) - 1) / 2 - y])
@@ -61,6 +62,8 @@ def plot_policy_graph(
         box_style = {**box, "lw": 3 if node in columns[0] else 1.2}
         ax.text(*place, _literal(model.actions[actions[node]]), bbox=box_style, zorder=4, **text)
     for (source, target), seen in arrows.items():
+        if target not in actions:
+            continue
         names = (
             "any" if len(seen) == len(model.observations) else ", ".join(model.observations[z] for z in seen)
         )
@@ -68,6 +71,8 @@ def plot_policy_graph(
     height = max(map(len, columns)) / 2 + 0.2
     ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-height, height))
     ax.set_axis_off()
+    if cut:
+        ax.set_title(f"The policy's first {len(columns)} decisions; the graph goes on", fontsize=9)
     return ax
 
 
@@ -95,7 +100,7 @@ def _graph(
         column = list(dict.fromkeys(target for _, target in arrows if target not in actions))
     if column and depth is not None and len(columns) < most:
         raise ValueError(f"depth is {depth}, which takes over {MOST_NODES} boxes; {len(columns)} would fit.")
-    return columns, actions, {pair: seen for pair, seen in arrows.items() if pair[1] in actions}
+    return columns, actions, arrows
 
 
 def _arrow(ax: Any, start: Any, end: Any, label: str, text: dict[str, Any]) -> None:

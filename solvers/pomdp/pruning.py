@@ -11,7 +11,8 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.shelves import NONE, WIDTH, best_above, put
+from bellproof.solvers.pomdp.inner import inner
+from bellproof.solvers.pomdp.shelves import NONE, WIDTH, best_above, places_on, put
 from bellproof.solvers.pomdp.simplex import SLACK, Basis, begin, enter_slack, enter_vector, new_basis
 
 RECENT = 32
@@ -69,15 +70,15 @@ def _normalised(parts: Floats, edges: Ints, tolerance: float) -> tuple[Floats, f
 
 @kernel
 def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints) -> tuple[Ints, float]:
-    n, room_for = parts.shape[1], WIDTH
+    n, candidates = parts.shape[1], 0
+    for g in range(0, len(edges) - 1, 2):
+        candidates += (edges[g + 1] - edges[g]) * (edges[g + 2] - edges[g + 1])
+    most = max(0, min(most, 2 * candidates))
     shelved = np.empty((len(parts) // WIDTH + 1, n, WIDTH))
     for k in range(len(parts)):
         put(shelved, k, parts[k])
-    vectors, shelves, survivors = (
-        np.empty((WIDTH, n)),
-        np.empty((1, n, WIDTH)),
-        np.empty((WIDTH, 3), np.int64),
-    )
+    vectors, shelves = np.empty((most, n)), np.empty((most // WIDTH + 1, n, WIDTH))
+    survivors = np.empty((most, 3), np.int64)
     kept = _Kept(vectors, shelves, np.empty((1, n, WIDTH)), np.zeros(RECENT + 1, np.int64))
     room = _Room(np.empty(n), np.zeros(n), np.empty(n, np.int64), np.empty(n), np.empty(WIDTH))
     basis, w, shortfall = new_basis(n), np.empty(n), np.empty(len(parts))
@@ -104,14 +105,6 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
                     winner = (g, i, j) if best == winner else best  # in any doubt, keep the candidate itself
                     if count >= most:
                         return survivors[:0], 0.0
-                    if count == room_for:
-                        room_for *= 2
-                        vectors, shelves, survivors = (
-                            _doubled(vectors),
-                            _doubled(shelves),
-                            _doubled(survivors),
-                        )
-                        kept = _Kept(vectors, shelves, kept.recent, kept.recent_ids)
                     survivors[count, 0], survivors[count, 1], survivors[count, 2] = _, left, right = winner
                     for s in range(n):
                         vectors[count, s] = parts[left, s] + parts[right, s]
@@ -124,7 +117,7 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
     return survivors[:count], loss
 
 
-@kernel(_nrt=False)
+@inner
 def _judge(
     w: Floats, kept: _Kept, count: int, tolerance: float, basis: Basis, room: _Room
 ) -> tuple[int, float]:
@@ -164,7 +157,7 @@ def _judge(
     return STUCK, 0.0
 
 
-@kernel(_nrt=False)
+@inner
 def _mix(basis: Basis, vectors: Floats, w: Floats, mixture: Floats) -> float:
     """Write the basis's mixture of vectors, and return the most by which w exceeds it."""
     n, total, excess = len(w), 0.0, -np.inf
@@ -184,7 +177,7 @@ def _mix(basis: Basis, vectors: Floats, w: Floats, mixture: Floats) -> float:
     return excess
 
 
-@kernel(_nrt=False)
+@inner
 def _nearest(w: Floats, shelf: Floats, count: int, excess: Floats) -> int:
     """The vector on a shelf that w exceeds by least."""
     for k in range(count):
@@ -200,26 +193,26 @@ def _nearest(w: Floats, shelf: Floats, count: int, excess: Floats) -> int:
     return nearest
 
 
-@kernel(_nrt=False)
+@inner
 def _compare(
     mixture: Floats, left: Floats, shelved: Floats, first: int, last: int, shortfall: Floats, excess: Floats
 ) -> None:
     """Lower `shortfall[j]` to the most by which left + vector j exceeds a mixture: one proof drops many."""
-    while first < last:
-        shelf, start = shelved[first // WIDTH], first % WIDTH
-        count, least = min(WIDTH - start, last - first), shortfall[first:]
-        for k in range(count):
+    for shelf in range(first // WIDTH, (last - 1) // WIDTH + 1):
+        places, offset = places_on(shelf, first, last), np.uint64(shelf * WIDTH)
+        for k in range(*places):
             excess[k] = -np.inf
         for s in range(len(left)):
-            entry, row = left[s] - mixture[s], shelf[s, start:]
-            for k in range(count):
-                excess[k] = entry + row[k] if entry + row[k] > excess[k] else excess[k]
-        for k in range(count):
-            least[k] = excess[k] if excess[k] < least[k] else least[k]
-        first += count
+            rest = left[s] - mixture[s]
+            for k in range(*places):
+                excess[k] = (
+                    rest + shelved[shelf, s, k] if rest + shelved[shelf, s, k] > excess[k] else excess[k]
+                )
+        for k in range(*places):
+            shortfall[offset + k] = excess[k] if excess[k] < shortfall[offset + k] else shortfall[offset + k]
 
 
-@kernel(_nrt=False)
+@inner
 def _best_candidate(shelved: Floats, edges: Ints, lead: float, room: _Room) -> tuple[int, int, int]:
     """The best candidate at the witness, which is first moved a little off the edges, where ties lie."""
     for s in range(len(room.belief)):
@@ -235,16 +228,8 @@ def _best_candidate(shelved: Floats, edges: Ints, lead: float, room: _Room) -> t
     return winner
 
 
-@kernel(_nrt=False)
+@inner
 def _remember(kept: _Kept, k: int) -> None:
     place = kept.recent_ids[RECENT]
     put(kept.recent, place, kept.vectors[k])
     kept.recent_ids[place], kept.recent_ids[RECENT] = k, (place + 1) % RECENT
-
-
-@kernel
-def _doubled(array: Floats) -> Floats:
-    larger = np.empty((2 * len(array),) + array.shape[1:], array.dtype)  # noqa: RUF005
-    for k in range(array.size):
-        larger.flat[k] = array.flat[k]
-    return larger

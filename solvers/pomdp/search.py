@@ -13,7 +13,8 @@ from bellproof.solvers.common.streams import Stream, uniform
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.belief import EVERY, Branches, branch
 from bellproof.solvers.pomdp.graph import EDGES, NODES, Graph, add_edge, belief_of, follow
-from bellproof.solvers.pomdp.lower_bound import PLANS, Plans, add_plan, raise_lower
+from bellproof.solvers.pomdp.inner import inner
+from bellproof.solvers.pomdp.lower_bound import PLANS, Plans, add_plan, raise_lower, shelve
 from bellproof.solvers.pomdp.model import Tables
 from bellproof.solvers.pomdp.shelves import NONE
 from bellproof.solvers.pomdp.upper_bound import LISTED, Points, add_point, corner_bound, dot, lower_upper
@@ -36,7 +37,17 @@ class Search(NamedTuple):
     stop: Ints
 
 
-@kernel
+@kernel(_nrt=False)
+def plant(graph: Graph, plans: Plans, points: Points, states: Ints, mass: Floats) -> None:
+    """Shelve the first plans, and make the start belief's node and bounds."""
+    for action in range(len(points.corners)):
+        shelve(plans, action)
+    follow(graph, add_edge(graph, 0, 1.0), states, mass)
+    raise_lower(plans, graph.edges[0], states, mass)
+    lower_upper(points, graph, graph.edges[0], states, mass)
+
+
+@kernel(_nrt=False)
 def trials(search: Search, steps: int, aim: float, sampled: bool) -> int:
     """Run trials for about `steps` steps, or until the gap is `aim`. Returns the steps taken, or -1 if out of room.
 
@@ -59,7 +70,7 @@ def trials(search: Search, steps: int, aim: float, sampled: bool) -> int:
     return taken
 
 
-@kernel(_nrt=False)
+@inner
 def _is_full(search: Search) -> bool:
     graph, (A, S) = search.graph, search.rewards.shape
     return (
@@ -71,7 +82,7 @@ def _is_full(search: Search) -> bool:
     )
 
 
-@kernel(_nrt=False)
+@inner
 def _step(search: Search, node: int, enough: float, sampled: bool) -> int:
     """The next node of a trial: by the most promising action, then the largest weighted excess of gap."""
     graph = search.graph
@@ -93,7 +104,7 @@ def _step(search: Search, node: int, enough: float, sampled: bool) -> int:
     return follow(graph, chosen, states, mass)
 
 
-@kernel(_nrt=False)
+@inner
 def _back_up(search: Search, node: int) -> None:
     """Apply the Bellman operator to both bounds at a node."""
     graph, plans = search.graph, search.plans
@@ -115,7 +126,7 @@ def _back_up(search: Search, node: int) -> None:
         raise_lower(plans, own, states, mass)
 
 
-@kernel(_nrt=False)
+@inner
 def _expand(search: Search, node: int) -> None:
     """Give a node its edges, and its actions the bounds that the corners give."""
     graph, points, branches = search.graph, search.points, search.branches
@@ -131,7 +142,7 @@ def _expand(search: Search, node: int) -> None:
     graph.fan[node, len(search.rewards)] = graph.used[EDGES]
 
 
-@kernel(_nrt=False)
+@inner
 def _most_promising(search: Search, node: int) -> int:
     """The action of the highest upper bound. An old bound is still a bound, so only leaders are refreshed."""
     q, fresh = search.graph.q[node], search.fresh
@@ -147,7 +158,7 @@ def _most_promising(search: Search, node: int) -> int:
         q[leader], fresh[leader] = min(q[leader], _action_value(search, node, leader, True)), 1
 
 
-@kernel(_nrt=False)
+@inner
 def _action_value(search: Search, node: int, action: int, above: bool) -> float:
     """r(b, a) + discount sum_z P(z | b, a) V(b'), where V is the upper bound if `above`, or else the lower."""
     graph, future = search.graph, 0.0
@@ -163,7 +174,7 @@ def _action_value(search: Search, node: int, action: int, above: bool) -> float:
     return dot(search.rewards[action], states, mass) + search.tables.discount * future
 
 
-@kernel(_nrt=False)
+@inner
 def _branch(search: Search, node: int, action: int) -> None:
     if search.branched[0] != node or search.branched[1] != action:
         states, mass = belief_of(search.graph, node)

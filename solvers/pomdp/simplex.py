@@ -15,6 +15,7 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.pomdp.inner import inner
 
 SLACK = -1
 SMALLEST_PIVOT = 1e-12
@@ -38,7 +39,7 @@ def new_basis(n: int) -> Basis:
     return Basis(np.empty((n + 1, n + 1)), np.empty(n + 1, np.int64), np.empty(n + 1))
 
 
-@kernel(forceinline=True)
+@inner(forceinline=True)
 def begin(basis: Basis, vectors: Floats, k: int, w: Floats) -> int:
     """Start from lambda_k = 1, and return the position of delta."""
     inverse, holds, _ = basis
@@ -59,7 +60,7 @@ def begin(basis: Basis, vectors: Floats, k: int, w: Floats) -> int:
     return top
 
 
-@kernel(forceinline=True)
+@inner(forceinline=True)
 def enter_vector(basis: Basis, top: int, vectors: Floats, k: int, w: Floats) -> bool:
     """Bring lambda_k into the basis; False if no pivot is safe."""
     inverse, _, column = basis
@@ -73,7 +74,7 @@ def enter_vector(basis: Basis, top: int, vectors: Floats, k: int, w: Floats) -> 
     return _pivot(basis, top, k)
 
 
-@kernel(forceinline=True)
+@inner(forceinline=True)
 def enter_slack(basis: Basis, top: int, s: int) -> bool:
     """Bring state s's slack into the basis; False if no pivot is safe."""
     inverse, _, column = basis
@@ -82,7 +83,7 @@ def enter_slack(basis: Basis, top: int, s: int) -> bool:
     return _pivot(basis, top, SLACK)
 
 
-@kernel(_nrt=False)
+@inner
 def _pivot(basis: Basis, top: int, entering: int) -> bool:
     """Harris's ratio test: of the rows that nearly tie, the one with the largest pivot leaves."""
     inverse, holds, column = basis

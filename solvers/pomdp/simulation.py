@@ -14,8 +14,9 @@ from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.streams import Rng, Stream, draw_key, restart, uniform
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.anytime import BoundedSolution
-from bellproof.solvers.pomdp.belief import Branches, branch, gather, scatter
+from bellproof.solvers.pomdp.belief import Branches, branch_from, scatter
 from bellproof.solvers.pomdp.exact import ExactSolution
+from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import POMDP, Rows, Tables, index_of, require_model
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
@@ -104,7 +105,7 @@ def _choose(model: POMDP, policy: Policy, t: int, beliefs: Floats) -> Ints:
     return validate.indices("The policy's actions", policy.actions[best], len(model.actions))
 
 
-@kernel(_nrt=False)
+@inner
 def _draw(rows: Rows, row: int, stream: Stream) -> int:
     k, left = rows.first[row], uniform(stream)
     while k < rows.first[row + 1] - 1 and left >= rows.value[k]:
@@ -127,11 +128,10 @@ def _advance(
 ) -> Ints:
     """Move each run's hidden state and belief on by one step, and return what it observed."""
     S, A = tables.rewards.shape
-    observations, states, mass = np.empty(len(hidden), np.int64), np.empty(S, np.int64), np.empty(S)
+    observations = np.empty(len(hidden), np.int64)
     for run in range(len(hidden)):
         hidden[run] = _draw(tables.moves, hidden[run] * A + actions[run], streams[run])
         z = observations[run] = _draw(tables.signals, actions[run] * S + hidden[run], streams[run])
-        size = gather(beliefs[run], states, mass)
-        branch(tables, states[:size], mass[:size], actions[run], z, branches)
+        branch_from(tables, beliefs[run], actions[run], z, branches)
         scatter(branches, z, beliefs[run])
     return observations

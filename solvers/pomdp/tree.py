@@ -16,7 +16,7 @@ from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.backup import relative_rounding
-from bellproof.solvers.pomdp.belief import EVERY, Branches, as_belief, branch, gather, scatter
+from bellproof.solvers.pomdp.belief import EVERY, Branches, as_belief, branch_from, scatter
 from bellproof.solvers.pomdp.exact import EXACT_SECONDS, LONGEST_HORIZON, BudgetExceeded, solve_exactly
 from bellproof.solvers.pomdp.model import MOST_CELLS, POMDP, Tables
 
@@ -133,11 +133,9 @@ def _children(tables: Tables, beliefs: Floats, branches: Branches) -> tuple[Ints
     S, A = tables.rewards.shape
     most, count = len(beliefs) * A * tables.n_observations, 0
     source, chance, children = np.empty(most, np.int64), np.empty(most), np.empty((most, S))
-    states, mass = np.empty(S, np.int64), np.empty(S)
     for parent in range(len(beliefs)):
-        size = gather(beliefs[parent], states, mass)
         for action in range(A):
-            branch(tables, states[:size], mass[:size], action, EVERY, branches)
+            branch_from(tables, beliefs[parent], action, EVERY, branches)
             for z in range(tables.n_observations):
                 if branches.chance[z] > 0:
                     source[count], chance[count] = parent * A + action, branches.chance[z]

@@ -14,6 +14,7 @@ import numpy as np
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.graph import Graph, Record, belief_of, first_from
+from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.shelves import NONE
 
 LISTED, EVER = range(2)
@@ -42,7 +43,7 @@ class Points(NamedTuple):
         return cls(corners, node, serial, peak, gain, reach, np.zeros(S), np.empty(A), np.zeros(2, np.int64))
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+@inner(fastmath={"reassoc", "contract"})
 def dot(vector: Floats, states: Ints, mass: Floats) -> float:
     """A vector's value at a sparse belief."""
     total = 0.0
@@ -51,7 +52,7 @@ def dot(vector: Floats, states: Ints, mass: Floats) -> float:
     return total
 
 
-@kernel(_nrt=False)
+@inner
 def corner_bound(points: Points, states: Ints, mass: Floats) -> int:
     """Fill `heights`, and return the action of the highest."""
     heights, lead = points.heights, 0
@@ -62,7 +63,7 @@ def corner_bound(points: Points, states: Ints, mass: Floats) -> int:
     return lead
 
 
-@kernel(_nrt=False)
+@inner
 def lower_upper(points: Points, graph: Graph, edge: Record, states: Ints, mass: Floats) -> int:
     """Bring an edge's upper bound up to date. Returns the point that lowered it most, or NONE."""
     if edge.points_seen == points.used[EVER] and edge.upper < np.inf:
@@ -94,7 +95,7 @@ def lower_upper(points: Points, graph: Graph, edge: Record, states: Ints, mass: 
     return best
 
 
-@kernel(_nrt=False)
+@inner
 def add_point(points: Points, graph: Graph, node: int) -> None:
     """List a node with its present action values, in place of its earlier ones."""
     withdraw(points, graph, node)
@@ -105,7 +106,7 @@ def add_point(points: Points, graph: Graph, node: int) -> None:
     points.used[EVER] += 1
 
 
-@kernel(_nrt=False)
+@inner
 def withdraw(points: Points, graph: Graph, node: int) -> None:
     """Stop using a node as a point."""
     if graph.nodes[node].point != NONE:
@@ -114,7 +115,7 @@ def withdraw(points: Points, graph: Graph, node: int) -> None:
         graph.nodes[node].point = NONE
 
 
-@kernel(_nrt=False)
+@inner
 def _describe(points: Points, graph: Graph, node: int, k: int) -> None:
     states, mass = belief_of(graph, node)
     top = 0

@@ -43,6 +43,7 @@ def d(expression: Expr) -> Expr:
 
 score = d(log(p(k)))
 Gamma = over_arms(p(k) * mu[k])  # the expected reward
+uniform = Eq(theta[l], 0)  # where counterexamples are easiest to follow
 notation = {Symbol("Gamma"): Gamma, Function("p")(k): p(k), Function("p")(l): p(l), Symbol("Z"): Z}
 
 # The policy
@@ -82,7 +83,11 @@ softmax_log_gradient = Claim(
     where={k: arms, l: arms},
     notation=notation,
     near_misses=[
-        NearMiss("The slides' version, with a factor p(k)", equals(p(k) * (KroneckerDelta(k, l) - p(l))))
+        NearMiss(
+            "The slides' version, with a factor p(k)",
+            equals(p(k) * (KroneckerDelta(k, l) - p(l))),
+            given=[uniform],
+        )
     ],
 )
 
@@ -133,13 +138,19 @@ baseline_invariance = Claim(
     notation=notation,
     lemmas=[policy_gradient, zero_mean_score],
     near_misses=[
-        NearMiss("The baseline may depend on the arm", over_arms((mu[k] - b[k]) * p(k) * score), d(Gamma))
+        NearMiss(
+            "The baseline may depend on the arm",
+            over_arms((mu[k] - b[k]) * p(k) * score),
+            d(Gamma),
+            given=[uniform],
+        )
     ],
     needs=[
         Needs(
             "a baseline of past rewards only",
             over_arms((mu[k] - with_current) * p(k) * score),
             equals(d(Gamma)),
+            given=[uniform, t >= 2],
         )
     ],
 )
@@ -218,7 +229,18 @@ variance_minimising_baseline = Claim(
     where={k: arms},
     given=[pi[k] >= 0],
     notation={Symbol("nu^*"): best_baseline},
-    near_misses=[NearMiss("The mean reward is best", at_least(second_moment(over_arms(pi[k] * mu[k]))))],
+    near_misses=[
+        NearMiss(
+            "The mean reward is best",
+            at_least(second_moment(over_arms(pi[k] * mu[k]))),
+            given=[
+                Eq(K, 2),
+                Eq(pi[1], Rational(9, 10)),
+                Eq(pi[2], 1 - pi[1]),
+                Eq(s[k], KroneckerDelta(k, 1) - pi[1]),
+            ],
+        )
+    ],
 )
 
 q = symbols("q", real=True)  # with two arms, the probability of the first

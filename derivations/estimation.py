@@ -94,6 +94,7 @@ steps_telescoped = Claim(
         NearMiss(
             "The notes' version, with the other sign and from 1",
             equals(Sum(alpha[j] * (xhat[j - 1] - x[j]), (j, 1, n))),
+            given=[Eq(n, 2), Eq(alpha[i], 1 / i)],
         )
     ],
 )

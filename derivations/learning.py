@@ -125,7 +125,7 @@ td_error_zero_mean = Claim(
             g[x, u] * P[x, u, y] * td_error,
             equals(0),
             where={y: states},
-            given=[P[x, u, y] >= 0, g[x, u] >= 0],
+            given=[Eq(P[x, u, y], 1 / S), Eq(g[x, u], 1 / A), Eq(beta, Rational(1, 2))],
         )
     ],
 )
@@ -158,7 +158,14 @@ minimum_is_optimistic = Claim(
     at_most(Minimum(next_state(Q[y, v]), (v, *actions)), "one action for all outcomes is a restriction"),
     where={**pairs, y: states},
     given=[P[x, u, y] >= 0],
-    near_misses=[NearMiss("They are equal", equals(Minimum(next_state(Q[y, v]), (v, *actions))))],
+    near_misses=[
+        NearMiss(
+            "They are equal",
+            equals(Minimum(next_state(Q[y, v]), (v, *actions))),
+            where={v: actions},
+            given=[Eq(P[x, u, y], 1 / S), Eq(Q[y, v], KroneckerDelta(y, v))],
+        )
+    ],
 )
 
 q_sample = Claim(
@@ -173,7 +180,7 @@ q_sample = Claim(
             "The notes' version, which starts with the policy's action",
             next_state(Sum(g[x, v] * C[x, v], (v, *actions)) + beta * V[y]),
             equals(Q[x, u]),
-            given=[policy_sums_to_one],
+            given=[Eq(g[x, u], KroneckerDelta(u, 1)), Eq(beta, Rational(1, 2))],
         )
     ],
 )

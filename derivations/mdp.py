@@ -1,6 +1,19 @@
 """Markov decision processes: Bellman equations, improvement, contraction and error bounds."""
 
-from sympy import Abs, Derivative, Eq, Expr, Identity, IndexedBase, MatrixSymbol, Sum, exp, log, symbols
+from sympy import (
+    Abs,
+    Derivative,
+    Eq,
+    Expr,
+    Identity,
+    IndexedBase,
+    MatrixSymbol,
+    Rational,
+    Sum,
+    exp,
+    log,
+    symbols,
+)
 
 from bellproof.derivations import (
     Claim,
@@ -23,6 +36,7 @@ everywhere = {x: states, u: actions, y: states}
 
 rows_sum_to_one = Eq(Sum(P[x, u, y], (y, *states)), 1)
 policy_sums_to_one = Eq(Sum(g[x, u], (u, *actions)), 1)
+half = Rational(1, 2)
 model = [rows_sum_to_one, P[x, u, y] >= 0, beta >= 0]
 
 
@@ -60,7 +74,13 @@ bellman_backup = Claim(
     equals(backup(V[y]), "the cost doesn't depend on y, and the row sums to 1"),
     where={x: states, u: actions},
     given=[rows_sum_to_one],
-    near_misses=[NearMiss("The cost now is discounted too", equals(beta * (c[x, u] + next_state(V[y]))))],
+    near_misses=[
+        NearMiss(
+            "The cost now is discounted too",
+            equals(beta * (c[x, u] + next_state(V[y]))),
+            given=[Eq(beta, half)],
+        )
+    ],
 )
 
 q_from_v = Claim(
@@ -98,7 +118,14 @@ bellman_q_v = Claim(
     where={x: states, u: actions},
     given=[Eq(V[x], policy(Q[x, u])), q_is_backup],
     lemmas=[q_from_v, v_from_q],
-    near_misses=[NearMiss("Any policy's V is the least Q", equals(Minimum(Q[x, u], (u, *actions))))],
+    near_misses=[
+        NearMiss(
+            "Any policy's V is the least Q",
+            equals(Minimum(Q[x, u], (u, *actions))),
+            given=[Eq(beta, half), Eq(g[x, u], 1 / A), Eq(P[x, u, y], 1 / S)],
+            where={y: states},
+        )
+    ],
 )
 
 bellman_for_q = Claim(
@@ -207,7 +234,13 @@ bellman_contraction = Claim(
     at_most(beta * distance, "an average is at most the largest term"),
     where=everywhere,
     given=model,
-    near_misses=[NearMiss("It does so state by state", at_most(beta * Abs(V[x] - W[x])))],
+    near_misses=[
+        NearMiss(
+            "It does so state by state",
+            at_most(beta * Abs(V[x] - W[x])),
+            given=[Eq(beta, half), Eq(P[x, u, y], 1 / S), Eq(W[y], 0), Eq(V[y], y - 1)],
+        )
+    ],
 )
 
 policy_contraction = Claim(
@@ -260,7 +293,14 @@ error_bound_above = Claim(
         W[1] <= T_1(W[y]),
         T_1(V[y]) <= V[1] + h,
     ],
-    near_misses=[NearMiss("A small residual is as small an error", worst, at_most(h))],
+    near_misses=[
+        NearMiss(
+            "A small residual is as small an error",
+            worst,
+            at_most(h),
+            given=[Eq(beta, half), Eq(c[1, u], 1), Eq(V[y], 0), Eq(W[y], 2), Eq(h, 1)],
+        )
+    ],
 )
 
 error_bound_below = Claim(

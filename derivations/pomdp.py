@@ -1,6 +1,6 @@
 """Partially observed control: the belief, and the backup that keeps the value piecewise linear."""
 
-from sympy import Eq, Expr, IndexedBase, Sum, symbols
+from sympy import Eq, Expr, IndexedBase, KroneckerDelta, Rational, Sum, symbols
 
 from bellproof.derivations import (
     Cited,
@@ -49,6 +49,14 @@ belief_update = Claim(
         NearMiss(
             "The observation weights the state that was left",
             equals(Sum(b[x] * q[u, x, z] * P[x, u, y], (x, *states)) / Sum(b[x] * q[u, x, z], (x, *states))),
+            where={x: states},
+            given=[
+                Eq(S, 2),
+                Eq(Z, 2),
+                Eq(b[x], 1 / S),
+                Eq(P[x, u, y], 1 / S),
+                Eq(q[u, y, z], KroneckerDelta(y, z)),
+            ],
         )
     ],
     needs=[
@@ -56,8 +64,8 @@ belief_update = Claim(
             "an observation of positive probability: after any other, every number fits Bayes' rule",
             one,
             equals(another),
-            given=[Eq(S, 1), Eq(b[1], 1), Eq(P[1, u, 1], 1)]
-            + [Eq(fit * evidence, q[u, 1, z] * predicted(1)) for fit in (one, another)],
+            given=[Eq(S, 1), Eq(Z, 2), Eq(b[1], 1), Eq(P[1, u, 1], 1), Eq(q[u, 1, z], KroneckerDelta(z, 2))]
+            + [Eq(fit * evidence.subs(z, 1), q[u, 1, 1] * predicted(1)) for fit in (one, another)],
         )
     ],
 )
@@ -143,7 +151,19 @@ value_concave = Claim(
     value(lam * b[y] + (1 - lam) * d[y]),
     at_least(lam * value(b[y]) + (1 - lam) * value(d[y]), "each belief may choose its own vector"),
     given=[lam >= 0, lam <= 1],
-    near_misses=[NearMiss("It is convex", at_most(lam * value(b[y]) + (1 - lam) * value(d[y])))],
+    near_misses=[
+        NearMiss(
+            "It is convex",
+            at_most(lam * value(b[y]) + (1 - lam) * value(d[y])),
+            where={i: vectors, y: states},
+            given=[
+                Eq(lam, Rational(1, 2)),
+                Eq(v[i, y], KroneckerDelta(i, y)),
+                Eq(b[y], KroneckerDelta(y, 1)),
+                Eq(d[y], KroneckerDelta(y, S)),
+            ],
+        )
+    ],
 )
 
 seeing_helps = Claim(

@@ -31,7 +31,21 @@ regret_decomposition = Claim(
     equals(by_arm, "exchange the sums"),
     where={s: steps},
     given=[one_arm_a_step],
-    near_misses=[NearMiss("The slides' sign: gain minus best gain", expected_gain - t * best, by_arm)],
+    near_misses=[
+        NearMiss(
+            "The slides' sign: gain minus best gain",
+            expected_gain - t * best,
+            by_arm,
+            given=[
+                Eq(t, 1),
+                Eq(K, 2),
+                Eq(p[1, 2], 1),
+                Eq(best, Rational(9, 10)),
+                Eq(mu[1], best),
+                Eq(mu[2], Rational(3, 5)),
+            ],
+        )
+    ],
 )
 
 regret_not_negative = Claim(
@@ -66,7 +80,7 @@ optimistic_estimate = Claim(
             "at least one play: with none, any number fits the definition",
             one,
             equals(another),
-            given=[Eq(count * m, b + Sum(X[s], (s, 1, count))) for m in (one, another)],
+            given=[Eq(count, 0), *(Eq(count * m, b + Sum(X[s], (s, 1, count))) for m in (one, another))],
         )
     ],
 )
@@ -90,7 +104,11 @@ epsilon_greedy_probabilities = Claim(
     equals(eps / K + (1 - eps) * g[k], "of the greedy and the uniform draws j, only j = k counts"),
     where={k: arms},
     near_misses=[
-        NearMiss("The greedy arm gets just 1 - epsilon", equals((1 - eps) * g[k] + eps / K * (1 - g[k])))
+        NearMiss(
+            "The greedy arm gets just 1 - epsilon",
+            equals((1 - eps) * g[k] + eps / K * (1 - g[k])),
+            given=[Eq(K, 2), Eq(g[1], 1), Eq(g[2], 0), Eq(eps, Rational(1, 10))],
+        )
     ],
 )
 
@@ -132,7 +150,14 @@ epsilon_greedy_linear_regret = Claim(
     at_least(exploring, "greedy steps have no negative regret"),
     where={s: steps, k: arms},
     given=[eps >= 0, eps <= 1, G[s, k] >= 0, Delta[k] >= 0],
-    needs=[Needs("a constant epsilon: epsilon / s does better", regret_with(eps / s), at_least(exploring))],
+    needs=[
+        Needs(
+            "a constant epsilon: epsilon / s does better",
+            regret_with(eps / s),
+            at_least(exploring),
+            given=[Eq(t, 2), Eq(K, 2), Eq(eps, 1), Eq(G[s, k], KroneckerDelta(k, 1)), Eq(Delta[k], k - 1)],
+        )
+    ],
 )
 
 # UCB1. An arm has sample mean m after N of the t plays.
@@ -166,7 +191,13 @@ ucb1_wrong_arm = Claim(
     at_most(m_k + c_k - mu_k, "arm k has the higher index"),
     at_most(2 * c_k, "arm k isn't overestimated"),
     given=[best <= m_best + c_best, m_best + c_best <= m_k + c_k, m_k <= mu_k + c_k],
-    near_misses=[NearMiss("The gap is at most the radius", at_most(c_k))],
+    near_misses=[
+        NearMiss(
+            "The gap is at most the radius",
+            at_most(c_k),
+            given=[Eq(best, 1), Eq(mu_k, 0), Eq(c_k, Rational(1, 2)), Eq(c_best, c_k)],
+        )
+    ],
 )
 
 enough = 8 * log(t) / gap**2 <= N

@@ -1,6 +1,6 @@
 """Returns along a trajectory: Monte Carlo, lambda-returns, advantages and eligibility traces."""
 
-from sympy import Expr, IndexedBase, Product, Sum, symbols
+from sympy import Eq, Expr, IndexedBase, Product, Rational, Sum, symbols
 
 from bellproof.derivations import Claim, NearMiss, equals, present
 
@@ -13,6 +13,7 @@ beta, lam, p = symbols("beta lambda p", real=True)
 
 r, V, W = IndexedBase("r"), IndexedBase("V"), IndexedBase("W")
 d, b = IndexedBase("d"), IndexedBase("b")
+half = Rational(1, 2)
 
 
 def discounted_return(start: Expr) -> Expr:
@@ -47,7 +48,13 @@ discounted_returns = Claim(
     discounted_return(t),
     equals(r[t] + beta * (1 - d[t]) * discounted_return(t + 1), "take out the first term and first factor"),
     where={t: (1, T)},
-    near_misses=[NearMiss("Termination can be ignored", equals(r[t] + beta * discounted_return(t + 1)))],
+    near_misses=[
+        NearMiss(
+            "Termination can be ignored",
+            equals(r[t] + beta * discounted_return(t + 1)),
+            given=[Eq(d[t], 1), Eq(beta, half)],
+        )
+    ],
 )
 
 gae = Claim(
@@ -60,6 +67,7 @@ gae = Claim(
         NearMiss(
             "Truncation is termination",
             equals(r[t] + beta * (1 - d[t]) * (1 - b[t]) * W[t] - V[t] + carry(t) * advantage(t + 1)),
+            given=[Eq(d[t], 0), Eq(b[t], 1), Eq(beta, half), Eq(lam, half)],
         )
     ],
 )
@@ -104,7 +112,12 @@ lambda_weights = Claim(
     (1 - lam) * Sum(lam ** (n - 1), (n, 1, T - 1)) + lam ** (T - 1),
     equals(1, "a geometric sum"),
     near_misses=[
-        NearMiss("The last return needs no extra weight", (1 - lam) * Sum(lam ** (n - 1), (n, 1, T)), 1)
+        NearMiss(
+            "The last return needs no extra weight",
+            (1 - lam) * Sum(lam ** (n - 1), (n, 1, T)),
+            1,
+            given=[Eq(lam, half)],
+        )
     ],
 )
 
@@ -113,7 +126,13 @@ lambda_return_td_errors = Claim(
     "The lambda-return's error is a sum of TD errors, discounted by beta lambda",
     (1 - lam) * Sum(lam ** (n - 1) * n_step(n), (n, 1, T - 1)) + lam ** (T - 1) * n_step(T) - V[0],
     equals(Sum(beta**t * lam**t * td_error(t), (t, 0, T - 1)), "induction on T"),
-    near_misses=[NearMiss("Discounted by lambda alone", equals(Sum(lam**t * td_error(t), (t, 0, T - 1))))],
+    near_misses=[
+        NearMiss(
+            "Discounted by lambda alone",
+            equals(Sum(lam**t * td_error(t), (t, 0, T - 1))),
+            given=[Eq(beta, half), Eq(lam, half)],
+        )
+    ],
 )
 
 delta, phi = IndexedBase("delta"), IndexedBase("phi")  # TD errors, and whether one state is visited
@@ -153,7 +172,7 @@ every_visit = Claim(
     episodes(all_returns / n),
     equals(episodes((n + 1) / 2), "the returns are n, n - 1, ..., 1"),
     equals((value + 1) / 2 - p**H * (value + H + 1) / 2, "induction on H"),
-    near_misses=[NearMiss("It has the first visit's mean", equals(episodes(n)))],
+    near_misses=[NearMiss("It has the first visit's mean", equals(episodes(n)), given=[Eq(p, half)])],
 )
 
 every_visit_pooled = Claim(

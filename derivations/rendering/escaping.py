@@ -55,7 +55,8 @@ def _latex_character(character: str) -> str:
         return LATEX.get(character, character)
     if name := greek_name(character):
         return f"${translate(name)}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
-        return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, marks = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and marks in ACCENTS:
+        return f"\\{ACCENTS[marks]}{{{letter}}}"
     return SIGNS.get(character, f"(U+{ord(character):04X})")

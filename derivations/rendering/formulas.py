@@ -144,6 +144,9 @@ class _Text(_Shared, StrPrinter):
     def _print_Abs(self, expr: sp.Abs) -> str:
         return f"|{self._print(expr.args[0])}|"
 
+    def _print_Exp1(self, expr: Any) -> str:
+        return "exp(1)"
+
     def _print_Pi(self, expr: Any) -> str:
         return "π"
 

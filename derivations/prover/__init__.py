@@ -1,5 +1,6 @@
-"""The machinery behind `prove`."""
+"""The machinery behind `prove`. docs/proving.md says what its verdicts mean and what they rest on."""
 
+from bellproof.derivations.prover.decide import differentiate, prove
 from bellproof.derivations.prover.exact import Undefined, evaluate
 from bellproof.derivations.prover.notation import (
     Expectation,
@@ -11,3 +12,18 @@ from bellproof.derivations.prover.notation import (
     PositiveDefinite,
     PositiveSemidefinite,
 )
+
+__all__ = [
+    "Expectation",
+    "ForAll",
+    "Gaussian",
+    "Maximum",
+    "Minimum",
+    "Noise",
+    "PositiveDefinite",
+    "PositiveSemidefinite",
+    "Undefined",
+    "differentiate",
+    "evaluate",
+    "prove",
+]

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from fractions import Fraction
 from typing import Any
 
 import sympy
@@ -44,6 +45,15 @@ def clear_sign(x: sympy.Basic) -> int | None:
     except ArithmeticError:
         return None
     return 1 if interval.a > 0 else -1 if interval.b < 0 else None
+
+
+def enclosure(x: sympy.Basic) -> tuple[Fraction, Fraction] | None:
+    """Two nearby rationals that x lies between."""
+    try:
+        scaled = _enclose(x) * 10**9
+    except ArithmeticError:
+        return None
+    return Fraction(int(scaled.a) - 1, 10**9), Fraction(int(scaled.b) + 1, 10**9)
 
 
 def sign(x: sympy.Basic) -> int | None:

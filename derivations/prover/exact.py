@@ -81,7 +81,11 @@ def power(base: Any, exponent: sp.Basic) -> Any:
         if not exponent.is_Integer or abs(exponent) > LONGEST_SUM:
             raise Undefined(f"A matrix has no power {exponent}.")
         return inverse(base) ** -exponent if exponent < 0 else base**exponent
-    if exponent.is_Rational and base.is_Rational and abs(exponent.p) * (base.p * base.q).bit_length() > MOST_BITS:
+    if (
+        exponent.is_Rational
+        and base.is_Rational
+        and abs(exponent.p) * (base.p * base.q).bit_length() > MOST_BITS
+    ):
         raise Undefined("A power is too large to write out.")
     if not (exponent.is_Integer and exponent >= 0) and is_constant(base) and is_constant(exponent):
         side = known_sign(base)
@@ -123,7 +127,9 @@ def compare(relation: str, left: Any, right: Any) -> Any:
     difference = total([left, -right])
     if is_matrix(difference):
         if relation in ("==", "!="):
-            return (sp.And if relation == "==" else sp.Or)(*(compare(relation, x, sp.S.Zero) for x in difference))
+            return (sp.And if relation == "==" else sp.Or)(
+                *(compare(relation, x, sp.S.Zero) for x in difference)
+            )
         if difference.shape != (1, 1):
             raise ValueError("Matrices have no order; write PositiveSemidefinite(A - B).")
         difference = difference[0, 0]
@@ -136,7 +142,9 @@ class Evaluator:
     """`unknown` gives the value of a symbol or entry that has none; `tick` is called as work is done."""
 
     def __init__(
-        self, unknown: Callable[[sp.Basic], Any] = lambda entry: entry, tick: Callable[[], None] = lambda: None
+        self,
+        unknown: Callable[[sp.Basic], Any] = lambda entry: entry,
+        tick: Callable[[], None] = lambda: None,
     ) -> None:
         self.unknown, self.tick = unknown, tick
 
@@ -225,7 +233,11 @@ class Evaluator:
         return answer
 
     def variables(self, node: sp.Derivative, values: Values) -> list[sp.Basic]:
-        return [self.key(v, values) for v, times in node.variable_count for _ in range(self.integer(times, values))]
+        return [
+            self.key(v, values)
+            for v, times in node.variable_count
+            for _ in range(self.integer(times, values))
+        ]
 
     def derivative(self, function: sp.Basic, variables: list[sp.Basic], values: Values) -> Any:
         if not variables:
@@ -246,7 +258,9 @@ class Evaluator:
     def expectation(self, node: Expectation, values: Values) -> Any:
         noises = [(n, self(n.args[1], values), self(n.args[2], values)) for n in node.args[1:]]
         errors = [_dummies(mean) for _, mean, _ in noises]
-        shifted = {noise.args[0]: mean + error for (noise, mean, _), error in zip(noises, errors, strict=True)}
+        shifted = {
+            noise.args[0]: mean + error for (noise, mean, _), error in zip(noises, errors, strict=True)
+        }
         value = self(node.args[0], {**values, **shifted})
         try:
             for (noise, _, cov), error in zip(noises, errors, strict=True):
@@ -287,7 +301,13 @@ class Evaluator:
                 raise Undefined(f"{node} is outside the matrix, whose indices begin at 0.")
             return inner[i, j]
         if isinstance(node, sp.Transpose | sp.Trace | sp.Determinant):
-            return inner.T if node.is_Matrix else inner.trace() if isinstance(node, sp.Trace) else determinant(inner)
+            return (
+                inner.T
+                if node.is_Matrix
+                else inner.trace()
+                if isinstance(node, sp.Trace)
+                else determinant(inner)
+            )
         if isinstance(node, sp.HadamardProduct):
             return functools.reduce(Matrix.multiply_elementwise, (self(x, values) for x in node.args))
         raise Undefined(f"{type(node).__name__} can't be evaluated.")
@@ -325,7 +345,9 @@ def _indexed(base: sp.IndexedBase, indices: tuple[int, ...]) -> sp.Indexed:
 
 
 def _dummies(like: Any) -> Any:
-    return Matrix(*like.shape, [sp.Dummy(real=True) for _ in like]) if is_matrix(like) else sp.Dummy(real=True)
+    return (
+        Matrix(*like.shape, [sp.Dummy(real=True) for _ in like]) if is_matrix(like) else sp.Dummy(real=True)
+    )
 
 
 def substitute(slope: Any, point: Values, function: Any) -> Any:

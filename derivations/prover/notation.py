@@ -2,6 +2,7 @@
 which symbols are free in it, and what shape it has."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from sympy import (
@@ -23,6 +24,7 @@ from sympy import (
     ZeroMatrix,
     sympify,
 )
+from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import Boolean
 
 
@@ -204,3 +206,15 @@ def shape_of(node: Basic) -> tuple[Basic, Basic] | None:
         shapes = [shape for shape in map(shape_of, node.args) if shape]
         return (shapes[0][0], shapes[-1][1]) if shapes else None
     return (S(node.shape[0]), S(node.shape[1])) if isinstance(node, MatrixExpr | MatrixBase) else None
+
+
+def family(node: Basic) -> Any:
+    """The array of an entry, the function of a value, or the symbol itself."""
+    return node.base if isinstance(node, Indexed) else node.func if isinstance(node, AppliedUndef) else node
+
+
+def nodes(node: Basic) -> Iterator[Basic]:
+    """The node and everything in it, but for the names of arrays and matrices."""
+    yield node
+    for argument in node.args[1:] if isinstance(node, Indexed | MatrixSymbol) else node.args:
+        yield from nodes(argument)

@@ -1,0 +1,383 @@
+"""Powers, exp, log, absolute values and conditions, in normal form.
+
+Each rule relies only on the expression being defined, which the claim's conditions say, or on a sign that
+the context shows. `log` and fractional powers act on absolute values, so they split over any product.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import sympy
+from sympy.polys.rings import ring
+
+from bellproof.derivations.prover.algebra.facts import Split
+from bellproof.derivations.prover.algebra.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Monomial,
+    Number,
+    Poly,
+    add,
+    by_key,
+    clear_denominators,
+    factors,
+    multiply,
+    number,
+    over,
+    product_of,
+    term,
+)
+from bellproof.derivations.prover.work import Stuck, tick
+
+if TYPE_CHECKING:
+    from bellproof.derivations.prover.algebra.context import Context
+
+E = Atom("e")
+LARGEST_EXPONENT = 10_000
+
+
+def value_of(atom: Atom) -> Poly:
+    return atom.args[0] if atom.kind == "group" else number(atom.name) if atom.kind == "prime" else atom.poly
+
+
+@functools.lru_cache(maxsize=2**12)
+def factored(poly: Poly) -> tuple[Number, dict[Atom, Number]]:
+    """A Poly other than 0, as a number times powers of atoms. A factor with several terms is a group."""
+    top, below = clear_denominators(poly)
+    if not top:
+        raise Stuck("a denominator or the argument of a logarithm is zero")
+    exponents = {atom: -exponent for atom, exponent in below.items()}
+    common = {atom: min(dict(m).get(atom, 0) for m in top.terms) for atom in top.atoms}
+    top = Poly(
+        {frozenset((a, e - common[a]) for a, e in m if e != common[a]): c for m, c in top.terms.items()}
+    )
+    coefficient, parts = _irreducible(top)
+    for atom, exponent in [
+        *common.items(),
+        *((part.atom or Atom("group", None, part), k) for part, k in parts),
+    ]:
+        exponents[atom] = exponents.get(atom, 0) + exponent
+    return coefficient, {atom: exponent for atom, exponent in exponents.items() if exponent}
+
+
+def _irreducible(poly: Poly) -> tuple[Number, list[tuple[Poly, int]]]:
+    if poly.is_number:
+        return poly.offset, []
+    scale: Number = 1
+    parts = [(poly, 1)]
+    degrees = [sum(e for _, e in monomial) for monomial in poly.terms]
+    whole = all(e.denominator == 1 for monomial in poly.terms for _, e in monomial)
+    alone = any(
+        sum(atom in dict(m) for m in poly.terms) == 1 and frozenset([(atom, 1)]) in poly.terms
+        for atom in poly.atoms
+    )
+    if whole and not alone and 1 < max(degrees) <= 8 and len(poly.atoms) <= 8 and len(degrees) <= 40:
+        tick(100)
+        atoms = sorted(poly.atoms, key=by_key)
+        domain = ring([f"x{n}" for n in range(len(atoms))], sympy.QQ)[0]
+        table = {
+            tuple(dict(m).get(a, 0) for a in atoms): sympy.QQ(c.numerator, c.denominator)
+            for m, c in poly.terms.items()
+        }
+        content, found = domain.from_dict(table).factor_list()
+        scale = over(int(content.numerator), int(content.denominator))
+        parts = [
+            (
+                add(
+                    product_of(dict(zip(atoms, m, strict=True))) * over(int(c.numerator), int(c.denominator))
+                    for m, c in f.terms()
+                ),
+                k,
+            )
+            for f, k in found
+        ]
+    sizes = [content_of(part) for part, _ in parts]
+    scale *= math.prod(size**k for size, (_, k) in zip(sizes, parts, strict=True))
+    return scale, [(part * over(1, size), k) for size, (part, k) in zip(sizes, parts, strict=True)]
+
+
+def content_of(poly: Poly) -> Number:
+    """The number to divide by for coprime integer coefficients, the first of them positive."""
+    values = poly.terms.values()
+    size = over(math.gcd(*(c.numerator for c in values)), math.lcm(*(c.denominator for c in values)))
+    return size if poly.ordered[0][1] > 0 else -size
+
+
+def _primes(value: Number) -> dict[Atom, Number]:
+    """A number's absolute value as powers of primes. A large cofactor may be left whole."""
+    found: dict[Atom, Number] = {}
+    for whole, side in ((abs(value.numerator), 1), (value.denominator, -1)):
+        parts = sympy.factorint(whole, limit=1000) if whole.bit_length() < 200 else {whole: 1}
+        found |= {Atom("prime", int(prime)): side * int(times) for prime, times in parts.items()}
+    return found
+
+
+def _absolute_factors(context: "Context", poly: Poly) -> list[tuple[Atom, Number]]:
+    """|poly| as powers of atoms that aren't negative."""
+    coefficient, parts = factored(poly)
+    found = list(_primes(coefficient).items())
+    for atom, exponent in factors(frozenset(parts.items())):
+        value = value_of(atom)
+        signs = context.sign(value)
+        if -1 not in signs or exponent.denominator > 1:
+            found.append((atom, exponent))
+        elif 1 not in signs:
+            found.append((Atom("group", None, -value), exponent))
+        elif value.is_integer and context.can_split(value):
+            raise Split(value, "integer")
+        else:
+            found.append((Atom("abs", None, value), exponent))
+    return found
+
+
+def rational_power(context: "Context", base: Poly, exponent: Number) -> Poly:
+    if abs(exponent) > LARGEST_EXPONENT:
+        raise Stuck("an exponent is too large")
+    if exponent.denominator > 1:
+        parts = _absolute_factors(context, base) if base or exponent < 0 else None
+        return ZERO if parts is None else multiply(product_of({atom: e * exponent}) for atom, e in parts)
+    if exponent >= 0:
+        return base if exponent == 1 else base ** int(exponent)
+    coefficient, powers = factored(base)
+    return product_of({atom: e * exponent for atom, e in powers.items()}) * Fraction(coefficient) ** int(
+        exponent
+    )
+
+
+def vanishes(context: "Context", poly: Poly) -> bool:
+    """Whether a Poly is zero. Where a factor of it can go either way, the caller must consider both."""
+    if not clear_denominators(poly)[0]:
+        return True
+    if 0 not in context.sign(poly):
+        return False
+    for atom, exponent in factors(frozenset(factored(poly)[1].items())):
+        value = value_of(atom)
+        if exponent > 0 and 0 in (signs := context.sign(value)):
+            if signs == {0} or (value.is_integer and context.decide(value) and context.decide(-value)):
+                return True
+            if not value.is_integer:
+                raise Split(value, "zero")
+    return False
+
+
+def power(context: "Context", base: Poly, exponent: Poly) -> Poly:
+    if exponent.is_number:
+        return rational_power(context, base, exponent.offset)
+    unchanged = Atom("pow", None, base, exponent).poly
+    try:
+        zero = vanishes(context, base)
+    except Split as split:
+        if (
+            split.kind == "integer"
+            and context.can_split(split.poly)
+            or split.poly.free.isdisjoint(context.bound)
+        ):
+            raise
+        return unchanged
+    if zero:
+        return equals_zero(context, exponent)
+    if exponent.is_integer or -1 not in context.sign(base):
+        return nonzero_power(context, base, exponent)
+    return unchanged
+
+
+def nonzero_power(context: "Context", base: Poly, exponent: Poly) -> Poly:
+    """A power of a base that isn't zero, and that is positive unless the exponent is an integer."""
+    if exponent.is_integer:
+        coefficient, powers = factored(base)
+        parts = [
+            (value_of(atom), e)
+            for atom, e in factors(frozenset((powers | _merged(powers, coefficient)).items()))
+        ]
+        parts += [(-ONE, 1)] if coefficient < 0 else []
+        parts = [piece for value, e in parts for piece in _positive_first(context, value, e)]
+    else:
+        parts = [(value_of(atom), e) for atom, e in _absolute_factors(context, base)]
+    result = ONE
+    for value, times in parts:
+        scaled = exponent * times
+        if value.atom is not None and value.atom.kind == "power":
+            inner, height = value.atom.args
+            inner = inner if scaled.is_integer else absolute(context, inner)
+            result = result * nonzero_power(context, inner, height * scaled)
+        elif value == E.poly:
+            result = result * _exp(context, scaled)
+        else:
+            result = result * rational_power(context, value, scaled.offset)
+            result = result * product_of(
+                {Atom("power", None, value, term(m)): c for m, c in scaled.terms.items() if m}
+            )
+    return result
+
+
+def _merged(powers: dict[Atom, Number], coefficient: Number) -> dict[Atom, Number]:
+    return {atom: e + powers.get(atom, 0) for atom, e in _primes(coefficient).items()}
+
+
+def _positive_first(context: "Context", value: Poly, times: Number) -> list[tuple[Poly, Number]]:
+    """(b - 1) ** n is written (-1) ** n (1 - b) ** n where b is below 1."""
+    negative = not value.is_number and times.denominator == 1 and 1 not in context.sign(value)
+    return [(-value, times), (-ONE, times)] if negative else [(value, times)]
+
+
+def _exp(context: "Context", exponent: Poly) -> Poly:
+    result = ONE
+    for monomial, coefficient in exponent.ordered:
+        logs = [atom for atom, e in factors(monomial) if e == 1 and _logarithm_of(atom) is not None]
+        if len(logs) == 1:
+            base = context.normal(_logarithm_of(logs[0]) or ONE)
+            rest = term(monomial - {(logs[0], 1)}) * coefficient
+            piece = (
+                rational_power(context, base, rest.offset)
+                if rest.is_number
+                else nonzero_power(context, base, rest)
+            )
+        else:
+            piece = term([(Atom("power", None, E.poly, term(monomial)) if monomial else E, coefficient)])
+        result = result * piece
+    return result
+
+
+def _logarithm_of(atom: Atom) -> Poly | None:
+    """The positive number whose logarithm this atom is, if it is a logarithm or a sum of them."""
+    if atom.kind == "log":
+        return Atom("abs", None, atom.args[0]).poly
+    inner = atom.args[0].atom if atom.kind == "sum" and len(atom.name) == 1 else None
+    if inner is not None and inner.kind == "log":
+        return Atom("product", atom.name, Atom("abs", None, inner.args[0]).poly, *atom.args[1:]).poly
+    return None
+
+
+def log(context: "Context", argument: Poly) -> Poly:
+    coefficient, powers = factored(argument)
+    parts = []
+    for atom, exponent in [*_primes(coefficient).items(), *factors(frozenset(powers.items()))]:
+        if atom is E:
+            value = ONE
+        elif atom.kind == "power":
+            value = atom.args[1] * log(context, atom.args[0])
+        elif atom.kind == "abs":
+            value = log(context, atom.args[0])
+        elif atom.kind == "product":
+            value = context.normal(
+                Atom("sum", atom.name, Atom("log", None, atom.args[0]).poly, *atom.args[1:]).poly
+            )
+        else:
+            value = Atom("log", None, value_of(atom)).poly
+        parts.append(value * exponent)
+    return add(parts)
+
+
+def absolute(context: "Context", poly: Poly) -> Poly:
+    signs = context.sign(poly)
+    if -1 not in signs or 1 not in signs or not clear_denominators(poly)[0]:
+        return -poly if -1 in signs else poly
+    return multiply(product_of({atom: exponent}) for atom, exponent in _absolute_factors(context, poly))
+
+
+def larger(context: "Context", a: Poly, b: Poly) -> Poly:
+    return (a + b + absolute(context, a - b)) * Fraction(1, 2)
+
+
+def equals_zero(context: "Context", poly: Poly) -> Poly:
+    """1 where the Poly is 0, and 0 elsewhere."""
+    signs = context.sign(poly)
+    if 0 not in signs or signs == {0}:
+        return number(int(0 in signs))
+    poly = poly * over(1, content_of(poly))
+    if poly.is_integer and math.gcd(*(int(c) for m, c in poly.terms.items() if m)) > 1:
+        return ZERO
+    if not poly.is_integer and poly.free.isdisjoint(context.bound):
+        raise Split(poly, "zero")
+    return Atom("delta", None, poly).poly
+
+
+def above_zero(context: "Context", poly: Poly) -> Poly:
+    """1 where the Poly is positive, and 0 elsewhere."""
+    signs = context.sign(poly)
+    if 1 not in signs or signs == {1}:
+        return number(int(1 in signs))
+    poly = poly * over(1, abs(content_of(poly)))
+    if context.can_split(poly):
+        return number(int(context.decide(poly - 1)))
+    if poly.free.isdisjoint(context.bound):
+        raise Split(poly, "positive")
+    if content_of(poly) < 0:
+        return ONE - Atom("step", None, -poly).poly - equals_zero(context, poly)
+    return Atom("step", None, poly).poly
+
+
+def at_least_zero(context: "Context", constraint: Poly) -> Poly:
+    return ONE if context.entails(constraint) else above_zero(context, constraint + 1)
+
+
+def settle_deltas(context: "Context", poly: Poly) -> None:
+    """Have the caller consider both values of any delta of indices that is a factor in the Poly."""
+    for atom in sorted(poly.atoms, key=by_key):
+        if atom.kind == "delta" and context.can_split(atom.args[0]) and context.decide(atom.args[0]):
+            context.decide(-atom.args[0])
+
+
+def is_partial(poly: Poly) -> bool:
+    """Whether it has a division, root or logarithm, which may be defined in only one branch."""
+    return any(
+        atom.kind in ("log", "max", "series", "power", "pow") and atom.args[0] != E.poly
+        for atom in poly.walk()
+    ) or any(
+        exponent < 0 or exponent.denominator > 1
+        for inner in (poly, *(argument for atom in poly.walk() for argument in atom.args))
+        for monomial in inner.terms
+        for atom, exponent in monomial
+        if atom.kind not in ("e", "prime", "power")
+    )
+
+
+def branch(context: "Context", condition: Poly, first: Poly, second: Poly) -> Poly:
+    weight = context.normal(condition)
+    if weight.is_number:
+        return context.normal(first if weight else second)
+    if is_partial(first) or is_partial(second):
+        settle_deltas(context, weight)
+        raise Stuck("a division or logarithm is needed only in one branch of a Piecewise")
+    return weight * context.normal(first) + (ONE - weight) * context.normal(second)
+
+
+def apply(context: "Context", atom: Atom, arguments: list[Poly]) -> Poly:
+    """The normal form of a function of arguments that are in normal form."""
+    if atom.kind == "group":
+        return arguments[0]
+    if atom.kind == "pow":
+        return power(context, *arguments)
+    if atom.kind == "power":
+        return nonzero_power(context, *arguments)
+    rule = {"log": log, "abs": absolute, "delta": equals_zero, "step": above_zero}.get(atom.kind)
+    return rule(context, *arguments) if rule else Atom(atom.kind, atom.name, *arguments).poly
+
+
+def divided(poly: Poly, indices: Sequence[Atom]) -> Poly:
+    """Long division by the denominators that depend on the indices: i / (i + 1) is 1 - 1 / (i + 1)."""
+    done, pending = [], list(poly.terms.items())
+    while pending:
+        monomial, coefficient = pending.pop()
+        exponents = dict(monomial)
+        for group, exponent in factors(monomial):
+            if group.kind == "group" and exponent <= -1 and not group.free.isdisjoint(indices):
+                lead, slope = max(group.args[0].terms.items(), key=lambda each: _rank(each[0], indices))
+                if all(exponents.get(atom, 0) >= e for atom, e in lead):
+                    tick(20)
+                    quotient = Poly({monomial: over(coefficient, slope)}) * term((a, -e) for a, e in lead)
+                    rest = group.args[0] - Poly({lead: slope})
+                    pending.extend((quotient * term([(group, 1)]) - quotient * rest).terms.items())
+                    break
+        else:
+            done.append(Poly({monomial: coefficient}))
+    return add(done)
+
+
+def _rank(monomial: Monomial, indices: Sequence[Atom]) -> list[tuple[bool, str, Number]]:
+    """A lexicographic order, in which atoms that depend on the indices come first."""
+    return sorted(((not atom.free.isdisjoint(indices), atom.key, e) for atom, e in monomial), reverse=True)

@@ -1,0 +1,155 @@
+"""Products and maxima over a range, and the points at which ranges are cut so that they agree."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bellproof.derivations.prover.algebra import domains, functions
+from bellproof.derivations.prover.algebra.facts import Split, is_closed
+from bellproof.derivations.prover.algebra.terms import (
+    Atom,
+    Poly,
+    by_key,
+    factors,
+    multiply,
+    number,
+    over,
+    term,
+)
+from bellproof.derivations.prover.work import Stuck
+
+if TYPE_CHECKING:
+    from bellproof.derivations.prover.algebra.context import Context
+
+WRITTEN_OUT = 24
+"""A range with a fixed number of terms, up to this many, is written out."""
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Where ranges begin, and where they stop (one past their last term)."""
+
+    starts: frozenset[Poly] = frozenset()
+    stops: frozenset[Poly] = frozenset()
+    anywhere: bool = False
+    """Whether to cut in the middle of a range too, and not only to peel terms off its ends."""
+
+    def including(self, polys: Iterable[Poly], ignored: Iterable[Atom] = ()) -> "Cuts":
+        starts, stops = set(self.starts), set(self.stops)
+        for atom in (
+            atom for poly in polys for atom in poly.walk() if atom.kind in ("sum", "product", "max")
+        ):
+            starts.update(atom.args[1::2])
+            stops.update(high + 1 for high in atom.args[2::2])
+        usable = (
+            frozenset(p for p in points if p.free.isdisjoint(ignored) and not any(map(is_closed, p.free)))
+            for points in (starts, stops)
+        )
+        return Cuts(next(usable), next(usable), self.anywhere)
+
+    @property
+    def matter(self) -> bool:
+        """Whether any range could be cut."""
+        pairs = (pair for points in (self.starts, self.stops) for pair in itertools.combinations(points, 2))
+        return any(self.anywhere or (a - b).is_number for a, b in pairs)
+
+    def inside(self, context: "Context", low: Poly, high: Poly) -> Poly | None:
+        """A point, above low and at most high if the range is long enough, at which to cut."""
+        for points, end, side in ((self.starts, low, 1), (self.stops, high + 1, -1)):
+            for point in sorted(points, key=by_key):
+                if (gap := (point - end) * side).is_number and 0 < gap.offset <= WRITTEN_OUT:
+                    return end + side
+        for point in sorted(self.starts | self.stops, key=by_key) if self.anywhere else ():
+            far = not (point - low).is_number and not (high - point).is_number
+            if far and context.entails(point - low) and context.entails(high + 1 - point):
+                beyond = context.entails(low - point) or context.entails(point - high - 1)
+                if not beyond:
+                    return point
+        return None
+
+
+NO_CUTS = Cuts()
+
+
+def normal(context: "Context", atom: Atom) -> Poly:
+    (i,), _, body = domains.opened(context, atom)
+    low, high = (context.normal(end) for end in atom.args[1:])
+    if not (low.is_integer and high.is_integer):
+        raise Stuck("a limit of a product or maximum is not plainly an integer")
+    parts = _pieces(context, atom.kind, i, low, high, body)
+    if atom.kind == "product":
+        return multiply(parts)
+    if not parts:
+        raise Stuck("a maximum is taken over nothing")
+    return functools.reduce(functools.partial(functions.larger, context), parts)
+
+
+def _pieces(context: "Context", kind: str, i: Atom, low: Poly, high: Poly, body: Poly) -> list[Poly]:
+    """The product, or the maximum, of each of some ranges that partition low..high."""
+    if (gap := high - low).is_number and gap.offset < WRITTEN_OUT:
+        return [context.normal(body.replace({i: low + k})) for k in range(int(gap.offset) + 1)]
+    if not context.decide(gap + int(kind == "product")) or context.entails(-gap - 1):
+        return []
+    within = context.inside([i], [i.poly - low, high - i.poly])
+    try:
+        inside = within.normal(body)
+        functions.settle_deltas(within, inside)
+        if change := domains.reindexing(within, [i], inside):
+            ends = [(change[i] - end).solve(i) or number(0) for end in (low, high)][
+                :: int(change[i].slope(i) or 1)
+            ]
+            return _pieces(context, kind, i, ends[0], ends[1], inside.replace(change))
+        point = context.cuts.inside(context, low, high)
+        if point is None:
+            return [(_product if kind == "product" else _maximum)(context, within, (i, low, high), inside)]
+    except Split as split:
+        if i not in split.poly.free:
+            raise
+        point = split.poly.solve(i) if split.kind == "integer" else None
+        if point is None:
+            raise Stuck("the terms take another form for some values of their index") from None
+        point = point + int(split.poly.slope(i) == -1)
+    if not context.decide(high - low):
+        return []
+    if not context.decide(point - low) or not context.decide(high + 1 - point):
+        raise Stuck("a range can't be cut")
+    return _pieces(context, kind, i, low, point - 1, body) + _pieces(context, kind, i, point, high, body)
+
+
+def _product(context: "Context", within: "Context", span: domains.Range, body: Poly) -> Poly:
+    i, low, high = span
+    count = high - low + 1
+    if not body:
+        return functions.power(context, body, count)
+    coefficient, parts = functions.factored(body)
+    if any(
+        functions.is_partial(term([f])) for f in parts.items() if i not in f[0].free or f[0].kind == "power"
+    ):
+        context.decide(high - low)  # what was known inside the range may be false when it is empty
+    result = functions.power(context, number(coefficient), count)
+    for atom, exponent in factors(frozenset(parts.items())):
+        base = functions.value_of(atom)
+        if i not in atom.free:
+            value = functions.power(context, functions.rational_power(context, base, exponent), count)
+        elif atom.kind == "power" and i not in atom.args[0].free:
+            added = context.normal(domains.binder("sum", [span], atom.args[1]).poly)
+            value = functions.nonzero_power(context, atom.args[0], added * exponent)
+        else:
+            value = term([(domains.binder("product", [span], base), exponent)])
+        result = result * value
+    return result
+
+
+def _maximum(context: "Context", within: "Context", span: domains.Range, body: Poly) -> Poly:
+    """max(a + c f) = a + c max(f), where a and c are free of the index and c isn't negative."""
+    i = span[0]
+    varying = Poly({m: c for m, c in body.terms.items() if i in term(m).free})
+    if not varying:
+        return body
+    shared = frozenset.intersection(*varying.terms)
+    scale = frozenset(f for f in shared if i not in f[0].free and -1 not in context.sign(term([f])))
+    size = abs(varying.ordered[0][1])
+    inner = Poly({m - scale: c for m, c in varying.terms.items()}) * over(1, size)
+    return body - varying + domains.binder("max", [span], inner).poly * term(scale) * size

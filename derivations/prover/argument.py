@@ -1,0 +1,176 @@
+"""The proof of a claim for all sizes, and the lines that show it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from bellproof.derivations.prover import calculus
+from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
+from bellproof.derivations.prover.algebra.reading import Reader, written
+from bellproof.derivations.prover.algebra.terms import Atom, index
+from bellproof.derivations.prover.matrices.claims import MatrixClaim
+from bellproof.derivations.prover.notation import family, free, nodes
+from bellproof.derivations.prover.result import Step
+from bellproof.derivations.prover.statement import Statement
+from bellproof.derivations.prover.tactics.induction import Goal, proves
+from bellproof.derivations.prover.tactics.situation import Contradiction, Situation, by_cases
+from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
+
+DECLARED = {
+    "positive": (1, ">"),
+    "negative": (-1, ">"),
+    "nonnegative": (1, ">="),
+    "nonpositive": (-1, ">="),
+    "nonzero": (1, "!="),
+}
+GAVE_UP = (Stuck, Split, Contradiction, OutOfWork, RecursionError)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    proved: bool
+    steps: tuple[Step, ...] = ()
+    stuck: str = ""
+
+
+class Argument:
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self.reader = Reader(statement.integers)
+        self.declared = self._declarations()
+
+    def _declarations(self) -> Situation:
+        """The ranges of the claim's indices, and what `positive=True` and the like say."""
+        statement, read = self.statement, self.reader
+        constraints = [index(size).poly - 1 for size in statement.sizes]
+        for i in statement.indices:
+            with contextlib.suppress(Stuck):
+                low, high = statement.where[i]
+                ends = [read(i) - read(low), *([] if high is sp.oo else [read(high) - read(i)])]
+                constraints += [end for end in ends if end.is_integer]
+        parts = [
+            statement.lhs,
+            statement.rhs,
+            *statement.hypotheses,
+            *(end for i in statement.indices for end in statement.where[i]),
+        ]
+        unknowns = sorted(frozenset().union(*map(free, parts)) - statement.where.keys(), key=str)
+        unknowns += [
+            node for part in parts for node in nodes(part) if isinstance(node, sp.Indexed | AppliedUndef)
+        ]
+        facts: dict[Fact, None] = {}
+        for node in unknowns:
+            if word := next((word for word in DECLARED if getattr(node, f"is_{word}")), None):
+                side, relation = DECLARED[word]
+                whole = family(node) in statement.integers
+                if isinstance(node, sp.Symbol) and whole and relation != "!=":
+                    constraints.append(index(node).poly * side - int(relation == ">"))
+                elif isinstance(node, sp.Symbol):
+                    facts[Fact(read(node) * side, relation)] = None
+                else:
+                    indices = quantified(len(node.indices if isinstance(node, sp.Indexed) else node.args))
+                    entry = Atom("whole" if whole else "entry", family(node), *(i.poly for i in indices))
+                    facts[Fact(entry.poly * side, relation, indices)] = None
+        return Situation(frozenset(constraints), tuple(facts))
+
+    def is_evident(self, condition: sp.Basic) -> bool:
+        """Whether a condition holds whatever the values are, so that it isn't worth reporting."""
+        with contextlib.suppress(*GAVE_UP), allowance(5000):
+            context = self.declared.context()
+            for fact in self.reader.facts(condition):
+                if not all(guard.is_integer for guard in fact.guards):
+                    return False
+                inside = context.inside(fact.indices, fact.guards)
+                if not inside.is_impossible and not inside.sign(fact.poly) <= SIGNS[fact.relation]:
+                    return False
+            return True
+        return False
+
+    def attempt(self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], assumed: list[sp.Basic]) -> Outcome:
+        """Prove `lhs relation rhs`, whose derivatives have been computed and whose conditions are `own`."""
+        statement = self.statement
+        try:
+            with allowance(1_500_000):
+                if any(each.has(sp.MatrixExpr, sp.MatrixBase) for each in (lhs, rhs)):
+                    return self._about_matrices(lhs, rhs, [*assumed, *own])
+                poly, relation = self.reader.relation(lhs, statement.relation, rhs)
+                conditions = None
+                with contextlib.suppress(Stuck):
+                    conditions = tuple(fact for condition in own for fact in self.reader.facts(condition))
+                situation = self.declared.assuming(*self._facts([*assumed, *own]))
+                if proves(situation, Goal(poly, relation, conditions)):
+                    return Outcome(True, self._steps(situation, lhs, rhs))
+            return Outcome(False, stuck=self._remainder(situation, lhs, rhs))
+        except Stuck as stuck:
+            return Outcome(False, stuck=f"The proof stopped because {stuck}.")
+        except (OutOfWork, RecursionError):
+            return Outcome(False, stuck="The proof reached its limit of work.")
+
+    def _facts(self, statements: list[sp.Basic]) -> Iterator[Fact]:
+        for statement in statements:
+            with contextlib.suppress(Stuck):
+                yield from self.reader.facts(statement)
+
+    def _about_matrices(self, lhs: sp.Basic, rhs: sp.Basic, known: list[sp.Basic]) -> Outcome:
+        situation = self.declared.assuming(*self._facts(known))
+        stuck = [""]
+
+        def attempt(case: Situation) -> bool:
+            claim = MatrixClaim(case, self.statement.integers, known)
+            try:
+                proved = claim.proves(lhs, self.statement.relation, rhs)
+                stuck.append(f"Multiplied out, the two sides differ by {claim.remainder[:600]}.")
+            except Stuck as error:
+                proved = False
+                stuck.append(f"The proof stopped because {error}.")
+            return proved
+
+        if by_cases(situation, attempt):
+            return Outcome(True, self._lines(lhs, [], rhs, self._reason(situation)))
+        return Outcome(False, stuck=stuck[-1])
+
+    def _steps(self, situation: Situation, lhs: sp.Basic, rhs: sp.Basic) -> tuple[Step, ...]:
+        middle = []
+        with contextlib.suppress(*GAVE_UP), allowance(20_000):
+            normal = written(situation.context().normal(self.reader(lhs)), free(lhs) | free(rhs))
+            if normal not in (lhs, rhs) and sp.count_ops(normal) < 120:
+                middle.append(Step(normal, "expanding, with the sums split and their deltas contracted"))
+        return self._lines(lhs, middle, rhs, self._reason(situation))
+
+    def _reason(self, situation: Situation) -> str:
+        methods = list(dict.fromkeys(situation.methods))
+        if self.statement.given:
+            methods.append("the hypotheses")
+        plain = (
+            "both sides have one normal form" if self.statement.relation == "=" else "the signs of the terms"
+        )
+        return "by " + ", ".join(methods) if methods else plain
+
+    def _lines(self, lhs: sp.Basic, middle: list[Step], rhs: sp.Basic, reason: str) -> tuple[Step, ...]:
+        statement = self.statement
+        computing = "computing each derivative and expectation"
+        lines = [Step(statement.lhs, relation=""), *([Step(lhs, computing)] if lhs != statement.lhs else [])]
+        lines += [*middle, Step(rhs, reason, statement.relation)]
+        return (*lines, *([Step(statement.rhs, computing)] if rhs != statement.rhs else []))
+
+    def _remainder(self, situation: Situation, lhs: sp.Basic, rhs: sp.Basic) -> str:
+        tried = "Cases, the hypotheses, real arithmetic and induction were tried."
+        with contextlib.suppress(Split, Contradiction, OutOfWork), allowance(50_000):
+            difference = situation.settled(self.reader(lhs) - self.reader(rhs))[1]
+            text = (
+                str(written(difference, free(lhs) | free(rhs)))
+                if len(difference.terms) < 40
+                else "a long sum"
+            )
+            return f"In normal form, the two sides differ by {text}. {tried}"
+        return f"The two sides have different normal forms in at least one case. {tried}"
+
+
+def computed_hypotheses(statement: Statement) -> Iterator[sp.Basic]:
+    """The hypotheses whose derivatives can be computed. Leaving one out only makes the proof harder."""
+    for hypothesis in statement.hypotheses:
+        with contextlib.suppress(Stuck):
+            yield calculus.computed(hypothesis)

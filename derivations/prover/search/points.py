@@ -1,0 +1,215 @@
+"""One point at which a claim's hypotheses hold: values for its sizes, then for one array after another."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from bellproof.derivations.prover.conditions import is_integer
+from bellproof.derivations.prover.exact import Evaluator, Matrix, Values
+from bellproof.derivations.prover.notation import (
+    BINDERS,
+    ForAll,
+    Noise,
+    family,
+    free,
+    nodes,
+    unnest,
+)
+from bellproof.derivations.prover.search.solving import Draw, System, Unsolved
+from bellproof.derivations.prover.statement import Statement
+from bellproof.derivations.prover.work import tick
+
+UNKNOWNS = (sp.Indexed, AppliedUndef, sp.MatrixSymbol)
+DECLARATIONS = (
+    "positive",
+    "negative",
+    "nonnegative",
+    "nonpositive",
+    "nonzero",
+    "integer",
+    "noninteger",
+    "even",
+    "odd",
+    "prime",
+    "composite",
+    "rational",
+    "irrational",
+)
+
+
+def declared(node: sp.Basic) -> list[str]:
+    return [word for word in DECLARATIONS if getattr(node, f"is_{word}", None)]
+
+
+def instances(statement: sp.Basic, values: Values, evaluate: Evaluator) -> Iterator[Any]:
+    """A statement at every value of its ForAll's indices."""
+    if isinstance(statement, ForAll):
+        inner, index, low, high = unnest(statement)
+        first = evaluate.integer(low, values)
+        for i in range(first, (first + 20 if high is sp.oo else evaluate.integer(high, values)) + 1):
+            yield from instances(inner, {**values, index: sp.Integer(i)}, evaluate)
+    elif not isinstance(statement, sp.Implies) or evaluate(statement.args[0], values) is not sp.false:
+        yield evaluate(statement, values)
+
+
+class Unknowns:
+    """The real symbols, arrays, functions and matrices of a claim, and which hypotheses speak of each."""
+
+    def __init__(self, statement: Statement, requirements: list[sp.Basic]) -> None:
+        self.statement, self.requirements = statement, requirements
+        everything = [
+            statement.lhs,
+            statement.rhs,
+            *requirements,
+            *(end for pair in statement.where.values() for end in pair),
+        ]
+        self.examples = {family(node): node for each in everything for node in self.unknowns_in(each)}
+        self.by_name = {name.name: name for name in self.examples if isinstance(name, sp.MatrixSymbol)}
+        self.spoken_of = [{family(node) for node in self.unknowns_in(each)} for each in requirements]
+        inside = [node for each in everything for node in nodes(each)]
+        integers = statement.integers.union(
+            limit[0] for n in inside if isinstance(n, (*BINDERS, ForAll)) for limit in n.args[1:]
+        )
+        moved = {v for node in inside if isinstance(node, sp.Derivative) for v in node.variables}
+        self.smooth = {
+            node.func: len(node.args)
+            for node in inside
+            if isinstance(node, AppliedUndef)
+            and (moved & free(node) or not all(is_integer(x, integers) for x in node.args))
+        }
+
+    def unknowns_in(self, node: sp.Basic) -> list[sp.Basic]:
+        symbols = sorted(free(node) - self.statement.integers, key=str)
+        noises = {n.args[0] for n in nodes(node) if isinstance(n, Noise)}
+        return [
+            *symbols,
+            *(inner for inner in nodes(node) if isinstance(inner, UNKNOWNS) and inner not in noises),
+        ]
+
+    def order(self, draw: Draw, shuffled: bool) -> list[list[Any]]:
+        """Groups of unknowns to settle in turn. What an equation is to determine comes last."""
+        names = sorted(set().union(*self.spoken_of), key=str)
+        if shuffled:
+            draw.random.shuffle(names)
+        targets: dict[Any, set[Any]] = {}
+        for requirement, spoken_of in zip(self.requirements, self.spoken_of, strict=True):
+            core = requirement.args[0] if isinstance(requirement, ForAll) else requirement
+            if isinstance(core, sp.Eq) and len(spoken_of) > 1:
+                lone = [family(side) for side in core.args if family(side) in spoken_of]
+                options = [name for name in names if name in spoken_of]
+                unused = [name for name in options if name not in targets] or options
+                target = lone[0] if lone and (not shuffled or draw.random.random() < 0.5) else unused[-1]
+                targets.setdefault(target, set()).update(spoken_of - {target})
+        groups = [
+            [name]
+            for name in sorted(names, key=lambda name: name not in self.statement.integers)
+            if name not in targets
+        ]
+        while targets:
+            ready = [name for name, needs in targets.items() if needs.isdisjoint(targets)][:1] or list(
+                targets
+            )
+            groups.append(ready)
+            targets = {name: needs for name, needs in targets.items() if name not in ready}
+        return groups
+
+
+class Point:
+    """Values are drawn as they are first needed, and then kept."""
+
+    def __init__(self, unknowns: Unknowns, sizes: Mapping[sp.Symbol, sp.Integer], draw: Draw) -> None:
+        self.unknowns, self.draw = unknowns, draw
+        self.entries: dict[sp.Basic, sp.Basic] = {}
+        self.open: list[Any] = []
+        self.dummies: dict[sp.Basic, sp.Dummy] = {}
+        self.evaluate = Evaluator(self.entry, tick)
+        self.values: dict[Any, Any] = dict(sizes) | {f: self.polynomial(f) for f in unknowns.smooth}
+
+    def polynomial(self, function: Any) -> Any:
+        """A function of a real argument is tried as a cubic."""
+        powers = [
+            p for p in itertools.product(range(4), repeat=self.unknowns.smooth[function]) if sum(p) <= 3
+        ]
+        return lambda *x: sp.Add(*(self.entry(function(*p)) * sp.Mul(*map(sp.Pow, x, p)) for p in powers))
+
+    def name_of(self, key: sp.Basic) -> Any:
+        return self.unknowns.by_name[key.parent.name] if isinstance(key, MatrixElement) else family(key)
+
+    def allowed(self, name: Any, value: sp.Basic) -> bool:
+        words = declared(self.unknowns.examples.get(name)) + ["integer"] * (
+            name in self.unknowns.statement.integers
+        )
+        return all(getattr(value, f"is_{word}") for word in words)
+
+    def entry(self, key: sp.Basic) -> sp.Basic:
+        if key not in self.entries:
+            name = self.name_of(key)
+            if name in self.open:
+                return self.dummies.setdefault(key, sp.Dummy())
+            value = next((x for x in self.draw.candidates() if self.allowed(name, x)), None)
+            if value is None:
+                raise Unsolved
+            self.entries[key] = value
+        return self.entries[key]
+
+    def meet_requirements(self, shuffled: bool) -> None:
+        """Try to. The caller checks that it worked."""
+        settled: set[Any] = set()
+        for group in self.unknowns.order(self.draw, shuffled):
+            self.open, self.dummies = group, {}
+            settled.update(group)
+            statements = [
+                instance
+                for requirement, spoken_of in zip(
+                    self.unknowns.requirements, self.unknowns.spoken_of, strict=True
+                )
+                if spoken_of <= settled and not spoken_of.isdisjoint(group)
+                for instance in instances(requirement, self.values, self.evaluate)
+            ]
+            keys = sorted(self.dummies, key=sp.default_sort_key)
+            for key in keys:
+                words = declared(self.unknowns.examples.get(self.name_of(key)))
+                relations = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
+                statements += [
+                    sp.Rel(self.dummies[key], 0, r, evaluate=False)
+                    for w, r in relations.items()
+                    if w in words
+                ]
+            system = System(
+                statements,
+                self.draw,
+                lambda value, group=group: len(group) > 1 or self.allowed(group[0], value),
+            )
+            solution = system.solve([self.dummies[key] for key in keys])
+            self.entries |= {key: solution[self.dummies[key]] for key in keys}
+        self.open = []
+
+    def meets(self, statements: list[sp.Basic] | tuple[sp.Basic, ...], values: Values) -> bool:
+        return all(
+            each is sp.true
+            for statement in statements
+            for each in instances(statement, values, self.evaluate)
+        )
+
+    def is_as_declared(self) -> bool:
+        if self.unknowns.smooth and any(declared(self.unknowns.examples[f]) for f in self.unknowns.smooth):
+            return False
+        return all(self.allowed(self.name_of(key), value) for key, value in self.entries.items())
+
+    def shown(self) -> dict[Any, Any]:
+        """The values, with each matrix whole and each function of a real argument as a formula."""
+        found: dict[Any, Any] = {}
+        for key in sorted(self.entries, key=sp.default_sort_key):
+            name = self.name_of(key)
+            if name in self.unknowns.smooth:
+                variables = sp.symbols(f"z1:{self.unknowns.smooth[name] + 1}")
+                found[name(*variables)] = self.values[name](*variables)
+            elif isinstance(name, sp.MatrixSymbol):
+                found[name] = Matrix(self.evaluate(name, self.values))
+            else:
+                found[key] = self.entries[key]
+        return found

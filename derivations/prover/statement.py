@@ -1,0 +1,287 @@
+"""A claim as the user wrote it, checked for mistakes in stating it, with the role of each symbol settled."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import BooleanAtom, BooleanFunction
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from bellproof.derivations.prover.notation import (
+    BINDERS,
+    Expectation,
+    ForAll,
+    PositiveSemidefinite,
+    family,
+    free,
+    nodes,
+    shape_of,
+)
+
+Where = dict[sp.Symbol, tuple[sp.Basic, sp.Basic]]
+MOST_NODES = 20_000
+DEEPEST = 100
+SIZED = (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.OneMatrix)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`lhs relation rhs`, for all values that meet the hypotheses."""
+
+    lhs: sp.Basic
+    relation: str
+    rhs: sp.Basic
+    where: Where
+    given: tuple[sp.Basic, ...]
+    hypotheses: tuple[sp.Basic, ...]
+    """`given`, each under a ForAll for the indices that it holds over."""
+    indices: tuple[sp.Symbol, ...]
+    """The indices of `where` that the claim is about, each after those that its range depends on."""
+    floors: frozenset[sp.Symbol]
+    """Those of them that are really sizes with a least value, as in `where={K: (2, oo)}`."""
+    sizes: frozenset[sp.Symbol]
+    """Symbols that are positive integers by their place: a shape, or a limit that wasn't declared an integer."""
+    integers: frozenset[Any]
+    """Every symbol, array and function whose values are integers."""
+    unranged: tuple[sp.Symbol, ...]
+    """Subscripts that have no range."""
+
+
+def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: Any) -> Statement:
+    """Raises ValueError, saying how to write it, for a claim that can't be read."""
+    lhs, relation, rhs = _sides(lhs, rhs)
+    ranges = read_where(where)
+    stated = tuple(
+        _hypotheses(given if isinstance(given, Iterable) and not isinstance(given, str) else [given])
+    )
+    ends = [end for pair in ranges.values() for end in pair]
+    everything = [lhs, rhs, *stated, *ends]
+    check_expressions(everything)
+    for left, right in [(lhs, rhs), *(h.args for g in stated for h in nodes(g) if isinstance(h, Relational))]:
+        _check_shapes(left, right)
+    shapes, limits, subscripts = _places(everything)
+    limits += ends
+    in_shapes, in_limits, in_subscripts = (
+        frozenset().union(*map(free, p)) for p in (shapes, limits, subscripts)
+    )
+    symbols = frozenset().union(*map(free, everything))
+    bound = {
+        limit[0]
+        for node in _all(everything)
+        if isinstance(node, (*BINDERS, ForAll))
+        for limit in node.args[1:]
+    }
+    plain = {s for s in symbols & (in_limits - bound) if not s.is_integer and s not in ranges}
+    entries = [node for node in _all(everything) if isinstance(node, sp.Indexed | AppliedUndef)]
+    integers = {s for s in symbols if s.is_integer} | set(ranges) | in_shapes | in_limits | in_subscripts
+    integers |= {family(node) for node in entries if node.is_integer}
+    integers |= {family(n) for place in [*subscripts, *limits] for n in nodes(place) if n in entries}
+    floors = {
+        s
+        for s, (_, high) in ranges.items()
+        if s in in_shapes or (high is sp.oo and s in in_limits - in_subscripts)
+    }
+    indices = _closure((free(lhs) | free(rhs) | floors) & set(ranges), ranges)
+    hypotheses = tuple(_quantified(h, ranges, floors, indices, integers) for h in stated)
+    unranged = (symbols & in_subscripts) - set(ranges) - in_shapes - (in_limits - bound)
+    return Statement(
+        *(lhs, relation, rhs, ranges, stated, hypotheses, indices),
+        floors=frozenset(floors),
+        sizes=frozenset(plain | in_shapes),
+        integers=frozenset(integers),
+        unranged=tuple(sorted(unranged, key=str)),
+    )
+
+
+def expression(value: Any) -> sp.Basic:
+    if isinstance(value, bool | BooleanAtom):
+        raise ValueError(
+            f"This is just {value}: Python's == or SymPy has already decided it. Pass the two sides, as in"
+            " prove(lhs, rhs), or write Eq(lhs, rhs, evaluate=False) or Ge(lhs, rhs, evaluate=False)."
+        )
+    try:
+        return (
+            sp.ImmutableMatrix(value) if isinstance(value, sp.MatrixBase) else sp.sympify(value, strict=True)
+        )
+    except sp.SympifyError:
+        raise ValueError(
+            f"{value!r} is not a SymPy expression. Build it from symbols; text isn't read."
+        ) from None
+
+
+def _sides(lhs: Any, rhs: Any) -> tuple[sp.Basic, str, sp.Basic]:
+    lhs, relation = expression(lhs), "="
+    if rhs is not None:
+        rhs = expression(rhs)
+    elif isinstance(lhs, PositiveSemidefinite):
+        lhs, relation, rhs = lhs.args[0], "≻" if lhs.strict else "⪰", sp.S.Zero
+    elif isinstance(lhs, Relational):
+        lhs, relation, rhs = lhs.lhs, lhs.rel_op.replace("==", "="), lhs.rhs
+    else:
+        raise ValueError(f"{lhs} is not a claim. Write prove(lhs, rhs) or prove(lhs <= rhs), one at a time.")
+    if not isinstance(lhs, sp.Expr) or not isinstance(rhs, sp.Expr):
+        raise ValueError("Each side must be a scalar or a matrix; a relation goes alone: prove(lhs <= rhs).")
+    lhs, rhs = (
+        sp.ZeroMatrix(*shape) if (shape := shape_of(b)) and a == 0 else a for a, b in ((lhs, rhs), (rhs, lhs))
+    )
+    if relation in ("<", "<=", ">", ">=") and shape_of(lhs) not in (None, (1, 1)):
+        raise ValueError("Matrices have no order; write prove(PositiveSemidefinite(A - B)).")
+    return lhs, relation, rhs
+
+
+def read_where(where: Mapping[Any, Any] | None) -> Where:
+    if where is not None and not isinstance(where, Mapping):
+        raise ValueError(f"where is {where!r}; write where={{k: (1, K)}}.")
+    ranges = {}
+    for index, ends in (where or {}).items():
+        if (
+            not isinstance(index, sp.Symbol)
+            or not isinstance(ends, tuple | list | sp.Tuple)
+            or len(ends) != 2
+        ):
+            raise ValueError(f"where has {index}: {ends}; write where={{k: (1, K)}}.")
+        low, high = map(expression, ends)
+        if (
+            index.is_real
+            and not index.is_integer
+            or low.is_infinite
+            or False in (low.is_integer, high.is_integer or high is sp.oo or None)
+        ):
+            raise ValueError(
+                f"where is for integer indices, and has {index}: {ends}. Declare {index} with integer=True,"
+                f" or bound a real number with given=[{index} >= {low}, {index} <= {high}]."
+            )
+        ranges[index] = (low, high)
+    return ranges
+
+
+def _hypotheses(given: Iterable[Any]) -> Iterator[sp.Basic]:
+    for hypothesis in given:
+        if hypothesis is None or hypothesis is sp.true:
+            continue
+        hypothesis = expression(hypothesis)
+        if isinstance(hypothesis, sp.And):
+            yield from _hypotheses(hypothesis.args)
+        elif isinstance(hypothesis, Relational | PositiveSemidefinite | ForAll | BooleanFunction):
+            yield hypothesis
+        else:
+            raise ValueError(f"given has {hypothesis}, which is not a relation; write Eq(a, b) or a <= b.")
+
+
+def _all(expressions: Iterable[sp.Basic]) -> Iterator[sp.Basic]:
+    return (node for each in expressions for node in nodes(each))
+
+
+def check_expressions(expressions: list[sp.Basic]) -> None:
+    """Refuse what is too large, inexact, not real, or named ambiguously."""
+    level, seen = expressions, 0
+    for _ in range(DEEPEST):
+        level, seen = [argument for node in level for argument in node.args], seen + len(level)
+        if seen > MOST_NODES:
+            break
+    if level:
+        raise ValueError(f"A claim may have {MOST_NODES:,} nodes, nested {DEEPEST} deep; this one is larger.")
+    names: dict[str, sp.Basic] = {}
+    for node in _all(expressions):
+        if node.is_Float:
+            raise ValueError(
+                f"{float(node)} is a float, and proofs are exact; write Rational('{float(node)}')."
+            )
+        if node in (sp.zoo, sp.nan, sp.I):
+            raise ValueError(
+                f"The claim has {node} in it, which is not a real number. Is there a division by 0?"
+            )
+        if isinstance(node, sp.Symbol) and (node.is_real is False or not node.is_commutative):
+            raise ValueError(
+                f"{node} is declared not to be real. Symbols are real; use MatrixSymbol for a matrix."
+            )
+        if isinstance(node, (*BINDERS, ForAll)) and any(
+            not isinstance(each[0], sp.Symbol) or len(each) != 3 for each in node.args[1:]
+        ):
+            raise ValueError(f"Each range in {node} must be (index, first, last).")
+        if isinstance(node, sp.Idx):
+            raise ValueError(
+                f"{node} is an Idx; write Symbol('{node}', integer=True), and its range in where."
+            )
+        if isinstance(node, sp.MatAdd | sp.MatMul | sp.Add):
+            _check_operands(node)
+        named = type(node) is sp.Symbol or isinstance(node, sp.MatrixSymbol | sp.Indexed)
+        if named and names.setdefault(f"{type(node).__name__} {family(node)}", family(node)) != family(node):
+            raise ValueError(
+                f"Two different symbols are both named {family(node)}; create it once, and reuse it."
+            )
+
+
+def _check_operands(node: sp.Basic) -> None:
+    shapes = [shape_of(argument) for argument in node.args]
+    matrices = [shape for shape in shapes if shape]
+    fits = (
+        all(a[1] == b[0] for a, b in zip(matrices, matrices[1:], strict=False))
+        if node.is_Mul
+        else len(set(shapes)) == 1
+    )
+    if not fits:
+        raise ValueError(f"The shapes in {node} don't fit: {', '.join(str(s or 'scalar') for s in shapes)}.")
+
+
+def _check_shapes(lhs: sp.Basic, rhs: sp.Basic) -> None:
+    shapes = shape_of(lhs), shape_of(rhs)
+    if shapes[0] != shapes[1] and set(shapes) != {None, (1, 1)} and 0 not in (lhs, rhs):
+        left, right = ("a scalar" if shape is None else "{} x {}".format(*shape) for shape in shapes)
+        raise ValueError(f"The shapes of the two sides differ: {lhs} is {left}, and {rhs} is {right}.")
+
+
+def _places(expressions: list[sp.Basic]) -> tuple[list[sp.Basic], list[sp.Basic], list[sp.Basic]]:
+    """What stands as a matrix's shape, as a limit, and as a subscript."""
+    shapes, limits, subscripts = [], [], []
+    for node in _all(expressions):
+        if isinstance(node, SIZED):
+            shapes.extend(node.shape)
+        elif isinstance(node, (*BINDERS, ForAll)):
+            limits.extend(end for each in node.args[1:] for end in each[1:])
+        elif isinstance(node, sp.Indexed | MatrixElement):
+            subscripts.extend(node.args[1:])
+        elif isinstance(node, sp.KroneckerDelta):
+            subscripts.extend(node.args[:2])
+        elif isinstance(node, sp.MatPow) and not node.exp.is_Integer:
+            limits.append(node.exp)
+        elif isinstance(node, Expectation) and any(n.args[0].is_integer for n in node.args[1:]):
+            raise ValueError("A noise is real-valued; declare its symbol without integer=True.")
+    return shapes, limits, subscripts
+
+
+def _closure(
+    indices: Iterable[sp.Symbol], ranges: Where, path: tuple[sp.Symbol, ...] = ()
+) -> tuple[sp.Symbol, ...]:
+    found: list[sp.Symbol] = []
+    for index in sorted(indices, key=str):
+        if index in path:
+            raise ValueError(f"The range of {index} in where depends on {index} itself.")
+        needed = (free(ranges[index][0]) | free(ranges[index][1])) & set(ranges)
+        found += [*_closure(needed, ranges, (*path, index)), index]
+    return tuple(dict.fromkeys(found))
+
+
+def _quantified(
+    hypothesis: sp.Basic,
+    ranges: Where,
+    floors: set[sp.Symbol],
+    own: tuple[sp.Symbol, ...],
+    integers: set[Any],
+) -> sp.Basic:
+    over = [i for i in _closure(free(hypothesis) & set(ranges), ranges) if i not in floors]
+    about_indices = free(hypothesis) <= integers and not hypothesis.has(
+        sp.Indexed, AppliedUndef, sp.MatrixSymbol
+    )
+    if about_indices and set(over) <= set(own):
+        return hypothesis
+    for index in over:
+        if ranges[index][1] is sp.oo:
+            raise ValueError(
+                f"{hypothesis} would be infinitely many hypotheses. Write where={{{index}: ({ranges[index][0]}, N)}}"
+                " with a size N: the claim is then decided for every N."
+            )
+    return ForAll(hypothesis, *((index, *ranges[index]) for index in reversed(over)))

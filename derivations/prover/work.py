@@ -1,0 +1,45 @@
+"""The limit on work that keeps any claim from hanging."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+
+class Stuck(Exception):
+    """This route goes no further; the message says where it stopped."""
+
+
+class OutOfWork(Exception):
+    """The innermost `allowance` is used up."""
+
+
+class _Meter(threading.local):
+    left = float("inf")
+    deadline = float("inf")
+
+
+_meter = _Meter()
+
+
+def tick(amount: int = 1) -> None:
+    """Count work. One unit is about a multiplication of two terms."""
+    _meter.left -= amount
+    if _meter.left < 0 or (_meter.left % 256 < amount and time.thread_time() > _meter.deadline):
+        raise OutOfWork
+
+
+@contextlib.contextmanager
+def allowance(units: int, seconds: float = float("inf")) -> Iterator[None]:
+    """Let the block use at most `units`, out of what the enclosing block has left.
+
+    Counting makes a verdict the same on every machine. The processor time is only a backstop, for
+    arithmetic on numbers so long that a unit is no measure of it.
+    """
+    left, deadline = _meter.left, _meter.deadline
+    granted = _meter.left = min(left, units)
+    _meter.deadline = min(deadline, time.thread_time() + seconds)
+    try:
+        yield
+    finally:
+        _meter.left, _meter.deadline = left - (granted - _meter.left), deadline

@@ -93,9 +93,9 @@ def _check_function(name: str, value: object) -> None:
 
 
 def _listed(samples: Any) -> list[Any]:
-    if not np.iterable(samples) or not hasattr(samples, "__len__") or len(samples) == 0:
+    if not (data := list(samples) if hasattr(samples, "__len__") and np.iterable(samples) else []):
         raise ValueError("samples must be a sequence that holds at least one sample.")
-    return list(samples)
+    return data
 
 
 def _mean_gradient(gradient: SampleGradient, w: Any, samples: list[Any]) -> Floats:

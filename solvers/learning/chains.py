@@ -14,7 +14,8 @@ def check_totals(model: MDP, taken: Bools, *, optimising: bool) -> None:
     graph, allowed = Graph(model.matrix()), taken.ravel()
     rewards = validate.sign_of(model.sense) * model.payoffs.ravel()
     free = graph.end_components(allowed & (rewards == 0))[1].reshape(taken.shape)
-    can_end = graph.steer(allowed, free.any(axis=1) if optimising else (free == taken).all(axis=1))[0]
+    ends = np.asarray(free.any(axis=1) if optimising else (free == taken).all(axis=1))
+    can_end = graph.steer(allowed, ends)[0]
     reached = graph.steer(allowed, ~can_end)[0] & (model.start > 0)
     if reached.any():
         raise ValueError(

@@ -5,6 +5,7 @@ import functools
 import math
 import time
 import warnings
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,10 +60,12 @@ class Learner:
 
     def __init__(self, task: Task, table: Floats, behaviour: Any, step: Rate, *memory: Any) -> None:
         visits = np.zeros(table.shape, np.int64)
-        self.tuner = (
-            Tuner(task.discount, table, forgets=self.forgets, drains=self.drains) if step is None else None
-        )
-        rates = self.tuner.rates if self.tuner else (as_schedule("step", step, 1), task.discount)
+        self.tuner = None
+        if step is None:
+            self.tuner = Tuner(task.discount, table, forgets=self.forgets, drains=self.drains)
+            rates = self.tuner.rates
+        else:
+            rates = as_schedule("step", step, 1), task.discount
         self.agent, self.memory = Agent(table, visits, np.zeros(table.shape), behaviour, *rates), memory
 
     def review(self, elapsed: int, share: float) -> None:
@@ -99,7 +102,7 @@ class Learner:
         }
 
 
-def train(task: Task, learner: Learner, result: type[Result]) -> Result:
+def train(task: Task, learner: Learner, result: Callable[..., Result]) -> Result:
     """Run the learner, or a copy of it for each run, and gather what it learned."""
     if task.model is not None and task.discount == 1:
         table, behaviour = learner.agent.table, learner.agent.behaviour

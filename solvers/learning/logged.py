@@ -49,7 +49,7 @@ def q_learning_from_log(
 
     # The log as a model. State S is the end, and it and the states with nothing logged are absorbing.
     counts = np.bincount(s * A + a, minlength=(S + 1) * A).reshape(S + 1, A)
-    idle, any_action = np.nonzero(np.broadcast_to(~counts.any(axis=1)[:, None], counts.shape))
+    idle, any_action = np.nonzero(np.broadcast_to(counts.sum(axis=1, keepdims=True) == 0, counts.shape))
     model = MDP.from_outcomes(
         np.append(s, idle),
         np.append(a, any_action),

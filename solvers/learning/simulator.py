@@ -53,5 +53,5 @@ def dynamics_of(model: MDP) -> Dynamics:
     chances = np.concatenate((probabilities, model.start[first] / model.start[first].sum()))
     aliases, outcomes = new_aliases(pointers, chances)
     rewards = np.concatenate((validate.sign_of(model.sense) * payoffs, np.zeros(first.size)))[outcomes]
-    next_states = np.concatenate((next_states, first)).astype(np.uint32)[outcomes]
-    return Dynamics(model.n_actions, aliases, next_states, rewards, model.terminal.copy())
+    reached = np.concatenate((next_states, first)).astype(np.uint32)[outcomes]
+    return Dynamics(model.n_actions, aliases, reached, rewards, model.terminal.copy())

@@ -35,15 +35,15 @@ class Tuner:
 
     forgets: n loses a quarter at each stage. On-policy values move with the policy, and an action that is
         now seldom taken needs large steps to keep up.
-    drains: discount a little, ever less, in the first quarter of the run. At discount 1 a maximum over
+    drains: discount a little, ever less, in the first 60% of the run. At discount 1 a maximum over
         actions would otherwise keep an early overestimate for ever, passing it round a cycle of free moves.
     """
 
     def __init__(self, discount: float, table: Floats, *, forgets: bool, drains: bool) -> None:
         self._discount, self._forgets, self._drains = discount, forgets, drains and discount == 1
-        self._longest = 4 / (1 - discount) if discount < 1 else math.inf
+        self._horizon = 1 / (1 - discount) if discount < 1 else math.inf
         self._table, self._visits, self._move = table.copy(), np.zeros(table.shape), np.zeros(table.shape)
-        self._delay = min(FIRST_DELAY, self._longest)
+        self._delay = min(FIRST_DELAY, 4 * self._horizon)
         self.rates = Schedule(delay=self._delay), discount
 
     def review(self, table: Floats, visits: Ints, forgotten: Floats, share: float) -> tuple[Schedule, float]:
@@ -51,12 +51,13 @@ class Tuner:
         if share < LAST_ROUND:
             agreement = self._agreement(table, visits)
             self._delay *= 2 if agreement > 0 else 0.7 if agreement < 0 else 1
-            self._delay = max(SHORTEST_DELAY, min(self._delay, self._longest, max(FIRST_DELAY, visits.max())))
+            most = max(FIRST_DELAY, float(visits.max()))
+            self._delay = max(min(self._delay, most, 4 * self._horizon), min(math.sqrt(most), self._horizon))
             if self._forgets:
                 forgotten += (visits - forgotten) / 4
         delay = max(SHORTEST_DELAY, self._delay * min(1, (1 - share) / COOLING))
-        leak = 3 / math.sqrt(100 + visits.sum()) if self._drains and share < 0.25 else 0.0
-        self.rates = Schedule(delay=float(delay)), self._discount - leak
+        leak = self._drains * 5 * max(0, 1 - share / 0.6) / math.sqrt(100 + visits.sum())
+        self.rates = Schedule(delay=delay), self._discount - leak
         return self.rates
 
     def _agreement(self, table: Floats, visits: Ints) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 from bellproof.derivations.prover.result import Step
 from bellproof.derivations.rendering import formulas
-from bellproof.derivations.rendering.escaping import latex_text, markdown_text
+from bellproof.derivations.rendering.escaping import browser_text, latex_text, markdown_text
 
 WIDTH = 106
 GLUE = "\N{NO-BREAK SPACE}"
@@ -85,7 +85,7 @@ def to_markdown(blocks: Iterable[Block]) -> str:
                 words = _inline(parts, markdown_text, lambda part: f"${formulas.latex(part).strip()}$")
                 chunks.append(f"**{markdown_text(label)}** {words}".strip() if label else words)
             case Derivation(steps):
-                chunks.append(f"$$\n{_aligned(steps, _browser_text)}\n$$")
+                chunks.append(f"$$\n{_aligned(steps, browser_text)}\n$$")
             case Table((header, *rows)):
                 cells = [
                     map(markdown_text, header),
@@ -138,10 +138,10 @@ def to_formula(blocks: Iterable[Block]) -> str:
         match block:
             case Paragraph(label, parts):
                 rows.append(
-                    _inline([label, *parts], lambda x: rf"\text{{ {_browser_text(x)} }}", formulas.latex)
+                    _inline([label, *parts], lambda x: rf"\text{{ {browser_text(x)} }}", formulas.latex)
                 )
             case Derivation(steps):
-                rows.append(_aligned(steps, _browser_text))
+                rows.append(_aligned(steps, browser_text))
     return "$$\\begin{array}{l}\n" + " \\\\\n".join(rows) + "\n\\end{array}$$"
 
 
@@ -157,11 +157,6 @@ def _aligned(steps: Sequence[Step], escape: Callable[[str], str]) -> str:
 
 def _sign(step: Step) -> str:
     return formulas.RELATIONS[step.relation][1] or r"\phantom{=}\;"
-
-
-def _browser_text(text: str) -> str:
-    """In a browser's \\text, commands aren't read: a character that would act takes its full-width form."""
-    return "".join(chr(ord(c) + 0xFEE0) if c in "\\{}$%#&<>`" else c for c in " ".join(text.split()))
 
 
 def _inline(parts: Sequence[Any], words: Callable[[str], str], formula: Callable[[Any], str]) -> str:

@@ -16,6 +16,14 @@ LATEX = {c: "\\" + c for c in "#$%&_{}"} | {
     "`": "{}`",
     '"': "''",
 }
+MATH = {c: "\\" + c for c in "#$%&_{}"} | {
+    "\\": r"\backslash",
+    "^": r"{}^\wedge",
+    "~": r"{\sim}",
+    "<": r"{\lt}",
+    ">": r"{\gt}",
+    "`": "{}'",
+}
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 SIGNS = {
     "\u2264": r"$\le$",
@@ -48,6 +56,11 @@ def latex_text(text: str) -> str:
 def markdown_text(text: str) -> str:
     """On one line, with nothing that would open emphasis, code, mathematics, a link, a tag or a cell."""
     return re.sub(r"[\\`*_\[\]<>|$&#~]", r"\\\g<0>", " ".join(text.split()))
+
+
+def browser_text(text: str) -> str:
+    """For \\text{...} in MathJax and KaTeX, which read it differently: a sign steps out into mathematics."""
+    return "".join(f"}}{MATH[c]}\\text{{" if c in MATH else c for c in " ".join(text.split()))
 
 
 def _latex_character(character: str) -> str:

@@ -11,7 +11,7 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.pretty_symbology import greek_unicode
 from sympy.printing.str import StrPrinter
 
-from bellproof.derivations.prover.notation import BINDERS
+from bellproof.derivations.prover.notation import BINDERS, Extremum
 from bellproof.derivations.rendering.escaping import greek_name, latex_text
 
 RELATIONS = {
@@ -84,7 +84,9 @@ class _Shared:
 
 class _Text(_Shared, StrPrinter):
     def parenthesize(self, item: Any, level: int, strict: bool = False) -> str:
-        if isinstance(item, sp.Sum | sp.Product | sp.Derivative | sp.Inverse | sp.Transpose):
+        if isinstance(item, OPERATORS):
+            return f"({self._print(item)})" if level >= PRECEDENCE["Pow"] else self._print(item)
+        if isinstance(item, sp.Inverse | sp.Transpose):
             return self._print(item)
         return super().parenthesize(item, level, strict)
 
@@ -177,8 +179,18 @@ class _Latex(_Shared, LatexPrinter):
         """SymPy passes a name on as LaTeX source, so only a plain one may go to it."""
         name = (greek_name(string[0]) or string[0]) + string[1:] if string else string
         if PLAIN_NAME.fullmatch(name):
-            return super()._deal_with_super_sub(name, style)
+            return super()._deal_with_super_sub(name, style).replace("*", r"\ast ")
         return rf"\text{{{latex_text(string)}}}"
+
+    def parenthesize(self, item: Any, level: int, is_neg: bool = False, strict: bool = False) -> str:
+        if isinstance(item, Extremum) and level >= PRECEDENCE["Pow"]:
+            return rf"\left({self._print(item)}\right)"
+        return super().parenthesize(item, level, is_neg, strict)
+
+    def _print_Indexed(self, expr: sp.Indexed) -> str:
+        base = self._print(expr.base.label)
+        indices = ",".join(map(self._print, expr.indices))
+        return (f"{{{base}}}" if "_" in base or "^" in base else base) + f"_{{{indices}}}"
 
     def _hprint_Function(self, func: str) -> str:
         name = self._deal_with_super_sub(func)

@@ -21,7 +21,7 @@ from sympy import (
 
 from bellproof.derivations import Maximum, prove
 from bellproof.derivations.rendering import formulas
-from bellproof.derivations.rendering.escaping import latex_text, markdown_text
+from bellproof.derivations.rendering.escaping import browser_text, latex_text, markdown_text
 from bellproof.report import documents
 
 n = symbols("n", integer=True, positive=True)
@@ -38,7 +38,7 @@ AWKWARD = r"50% of $x_1 & {y} \input{absent} #1 ^~ <b> [a](b) | é θ 中"
     ("expression", "text"),
     [
         (1 - theta[i + 1], "1 - θ[i+1]"),
-        (total**2 / n, "Σ_{i=1..n}(θ[i])^2/n"),
+        (total**2 / n, "(Σ_{i=1..n}(θ[i]))^2/n"),
         (a / (b * total), "a/(b·Σ_{i=1..n}(θ[i]))"),
         (-Rational(2, 3) * a * (a - b), "-2·a·(a - b)/3"),
         (Sum(P[i, j], (j, 1, i), (i, 1, n)), "Σ_{i=1..n} Σ_{j=1..i}(P[i,j])"),
@@ -56,8 +56,9 @@ def test_text(expression, text):
 
 
 def test_indices_are_subscripts():
-    assert formulas.latex(P[i, j + 1]) == "{P}_{i,j + 1}"
-    assert r"\partial {{\theta}_{j}}" in formulas.latex(Derivative(total, theta[j]))
+    assert formulas.latex(P[i, j + 1]) == "P_{i,j + 1}"
+    assert r"\partial {\theta_{j}}" in formulas.latex(Derivative(total, theta[j]))
+    assert formulas.latex(Maximum(theta[i], (i, 1, n)) ** 2).startswith(r"\left(\max")
     assert formulas.latex(Symbol("θ_1")) == r"\theta_{1}"
 
 
@@ -69,6 +70,7 @@ def test_a_name_is_never_latex_source(kind):
 
 
 def test_escaping():
+    assert browser_text("a_b <") == r"a}\_\text{b }{\lt}\text{"
     assert latex_text("5% & é θ") == r"5\% \& \'{e} $\theta$"
     assert markdown_text("a_b *c*\n<i> $1 | [x](y)") == r"a\_b \*c\* \<i\> \$1 \| \[x\](y)"
 
@@ -101,7 +103,7 @@ def test_the_whole_course_compiles(course, tmp_path):
 def test_awkward_text_compiles(command, write, tmp_path):
     source = f"""
         s = {AWKWARD!r}
-        y = Symbol(s) + IndexedBase(s + "1")[1] ** 2 + Symbol("x_1^2") ** 3 + Symbol("a^b^c") + Symbol("x'")
+        y = Symbol(s) + IndexedBase(s + "1")[1] ** 2 + Symbol("x_1^2") ** 3 + Symbol("a^b^c") + Symbol("x'") + IndexedBase("m^*")[1] ** 2
         Claim("under_score", s, y, equals(y + 1, s), near_misses=[NearMiss(s, equals(2 * y))])
     """
     status, out, _ = command(write(source, "100%_#claims.py"), "--format", "latex")

@@ -111,7 +111,9 @@ def test_a_dask_cluster_gives_the_numbers_of_one_worker():
     alone = [numbers(policy, 1) for policy in policies]
     np.testing.assert_array_equal(numbers(policies[0], 2), alone[0])
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
         Client(cluster),
         joblib.parallel_config(backend="dask"),
     ):

@@ -52,6 +52,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     if not numba.config.DISABLE_JIT:
         with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
             cache = FunctionCache(function)
-            cache._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
+            # The version is compared before anything is unpickled, so a renamed type does no harm.
+            cache._cache_file._version += source_stamp(Path(function.__code__.co_filename)).hex()
             compiled._cache = cache
     return compiled

@@ -41,4 +41,6 @@ def term(schedule: Schedule, n: float) -> float:
     if schedule.power == 0:
         return max(schedule.floor, schedule.scale)
     decay = schedule.delay / (schedule.delay + (n - 1))
-    return max(schedule.floor, schedule.scale * (decay if schedule.power == 1 else decay**schedule.power))
+    if schedule.power != 1:
+        decay = decay * decay if schedule.power == 2 else decay**schedule.power
+    return max(schedule.floor, schedule.scale * decay)

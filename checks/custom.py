@@ -38,6 +38,14 @@ def specify(
     stated = sp.Tuple(expression, *claim.chain.given, *(limit for span in where.values() for limit in span))
     sizes = {symbol: symbol.name for symbol in stated.atoms(sp.Symbol) if symbol.name in size_names}
 
+    ranges = sp.Tuple(expression, *(limit for index in axes for limit in where[index]))
+    needed = {str(x) for x in ranges.free_symbols if not isinstance(x, sp.Indexed)}
+    if unset := sorted(needed - set(map(str, [*arguments, *axes, *size_names]))):
+        raise ValueError(
+            f"The answer depends on {unset[0]}, which no argument sets. Add it to the arguments or, if it "
+            "is a size, name an axis after it."
+        )
+
     def bound(case: Case) -> dict[sp.Basic, Any]:
         lengths = specification.sizes_of(case)
         values: dict[sp.Basic, Any] = {symbol: lengths[axis] for symbol, axis in sizes.items()}
@@ -72,14 +80,9 @@ def specify(
                 over = spans([index for index in where if index in hypothesis.free_symbols], values)
                 if sp.false in list(np.ravel(evaluate_at(hypothesis, values | over, first))):
                     return False
-            answer = np.ravel(formula(case))
+            return np.size(formula(case)) > 0
         except Undefined:
             return False
-        if unknown := sp.Tuple(*answer).free_symbols:
-            raise ValueError(
-                f"The answer depends on {min(map(str, unknown))}, which isn't among the arguments."
-            )
-        return len(answer) > 0
 
     whole = expression.is_Matrix and all(isinstance(symbol, sp.MatrixSymbol) for symbol in arguments)
     specification = Specification(

@@ -168,7 +168,9 @@ def _signature_mismatch(function: Callable[..., Any], specification: Specificati
 def _never_runs(judge: Judge, failure: Failure, cases: Sequence[Case]) -> bool:
     """Whether every input ends in the kind of error that arguments of another type would cause."""
     failures = itertools.chain([failure], map(judge.failure, cases[:20]))
-    return all(f is not None and isinstance(f.error, TypeError | AttributeError | ImportError) for f in failures)
+    return all(
+        f is not None and isinstance(f.error, TypeError | AttributeError | ImportError) for f in failures
+    )
 
 
 def _how_to_adapt(specification: Specification, failure: Failure) -> str:

@@ -41,8 +41,8 @@ def numeric(array: Array) -> Array:
 def evaluate_at(expression: sp.Basic, values: Mapping[sp.Basic, Any], first: int = 1) -> Any:
     """An expression's exact value, with arrays for its indexed symbols and matrices.
 
-    Entry 0 of an array has the index `first`. An index whose value is a `range` becomes an axis of the result.
-    A scalar stands for every entry of its array.
+    Entry 0 of an array has the index `first`. An index whose value is a `range` becomes an axis of the
+    result. A scalar stands for every entry of its array.
     """
     bound: dict[sp.Basic, Any] = {}
     for symbol, value in values.items():
@@ -114,9 +114,9 @@ def unknowns(count: int) -> Array:
 
 
 def fixed_point(backups: Array) -> Array:
-    """The exact solution of v = backups(v), where each backup is affine in `unknowns`, or the best of several.
+    """The exact solution of v = backups(v). Each backup is affine in `unknowns`, or the best of several.
 
-    This is policy iteration: solve for one choice in each state, choose again, and stop when no choice changes.
+    This is policy iteration: solve for one choice in each state, and choose again until no choice changes.
     """
     values = list(unknowns(len(backups)))
     options = [x.args if isinstance(x, sp.Min | sp.Max) else (x,) for x in backups]

@@ -95,7 +95,7 @@ def _hold(
 
 
 def mean_update() -> Report:
-    """Averaged over the arm that the policy plays, an update is a step along the expected reward's gradient."""
+    """Averaged over the arm played, an update is a step along the expected reward's gradient."""
 
     def mean_of_updates(theta: Array, means: Array, baseline: float, step: float) -> Array:
         updates = [
@@ -160,7 +160,7 @@ def _robust(case: Case, method: str) -> Any:
 
 
 def _confirm(case: Case, result: Any) -> None:
-    """The claim's own matrix, at the problem as posed and the gain as returned, is exactly positive definite."""
+    """The claim's own matrix, at the problem posed and the gain returned, is exactly positive definite."""
     from bellproof.derivations.adaptive import M11, M12, M22
 
     certificate = result.certificate

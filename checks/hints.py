@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-
 import numpy as np
 
 from bellproof.checks import tolerance
@@ -49,11 +48,11 @@ def _about_the_code(judge: Judge, failure: Failure) -> Iterator[str]:
     """Failures that have nothing to do with the formula."""
     case = failure.case
     if failure.kind == "modified":
-        yield "the answer is right, but the caller's array has changed. Work on a copy: x = x - y, not x -= y."
+        yield "the answer is right, but the caller's array changed. Work on a copy: x = x - y, not x -= y."
     if failure.actual is not None:
         repeats = (judge.outputs_at(case) for _ in range(3))
         if any(again and tolerance.distances(again, failure.actual).max() > 0 for again in repeats):
-            yield "the same input gives different answers: it keeps state between calls, or draws random numbers."
+            yield "one input gives different answers: it keeps state between calls, or draws random numbers."
     integers = any(x.ndim and x.dtype.kind == "i" for x in case.values())
     if integers and replace(judge, floats_only=True).failure(case) is None:
         yield "it is right on the same numbers as floats: an array inside it inherits an integer dtype."
@@ -81,7 +80,8 @@ def _about_conventions(
                 )
                 options.append(f'sense="{other}"')
             advice = f"declare {' and '.join(options)}" if options else "declare no convention"
-            yield f"it is right under another convention: {'; '.join(readings) or 'the default one'}. If you mean that, {advice}."
+            reading = "; ".join(readings) or "the default one"
+            yield f"it is right under another convention: {reading}. If you mean that, {advice}."
 
 
 def _about_faults(judge: Judge, cases: Sequence[Case]) -> Iterator[str]:
@@ -96,6 +96,6 @@ def _about_accuracy(judge: Judge, failure: Failure) -> Iterator[str]:
         scale = max(map(tolerance.largest, failure.expected))
         if judge.specification.iterative and error < 0.05 * max(scale, 1):
             yield (
-                f"it is off by {error:.2g}, as an iteration that stops early would be. Declare its accuracy with "
-                "tol=. A last change of d leaves an error of up to d * discount / (1 - discount)."
+                f"it is off by {error:.2g}, as an iteration that stops early would be. Declare its "
+                "accuracy with tol=. A last change of d can leave d * discount / (1 - discount) to go."
             )

@@ -33,7 +33,9 @@ class Failure:
         """How wrong a value is, relative to its size. Any other failure counts as 1."""
         if self.kind != "value" or self.actual is None:
             return 1.0
-        sizes = [tolerance.largest(np.array(pair)) or 1 for pair in zip(self.actual, self.expected, strict=True)]
+        sizes = [
+            tolerance.largest(np.array(pair)) or 1 for pair in zip(self.actual, self.expected, strict=True)
+        ]
         return float((tolerance.distances(self.actual, self.expected) / sizes).max())
 
 
@@ -153,6 +155,8 @@ def parts_of(specification: Specification, done: Call) -> list[Any]:
 
 
 def _real_array(value: Any) -> Array:
+    if np.ma.is_masked(value):
+        value = np.ma.filled(value.astype(float), np.nan)
     try:
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)  # a PyTorch tensor
         if array.dtype == object and value is not None:

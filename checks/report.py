@@ -108,7 +108,7 @@ def literal(value: Any, digits: int | None = None) -> str:
 
 
 def reproduction(imports: str, name: str, inputs: Mapping[str, Any], problem: str) -> str:
-    """Lines to paste that call the function on this input, and print its answer and any argument it modified."""
+    """Lines to paste that repeat the call, and print the answer and any argument that it modified."""
     shown = problem.removeprefix(MODIFIED) if problem.startswith(MODIFIED) else ""
     lines = ["import numpy as np", *imports.splitlines()]
     for argument, value in inputs.items():

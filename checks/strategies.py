@@ -72,6 +72,8 @@ def sample(specification: Specification, examples: int, seed: int) -> list[Case]
         for regime in REGIMES:
             share += REGIMES[regime]
             _collect(specification, regime, cases, max(1, round(examples * share)))
+            if not cases:
+                break
     finally:
         _generator.reset(token)
     return list(cases.values())
@@ -84,7 +86,7 @@ def _collect(specification: Specification, regime: str, cases: dict[Any, Case], 
         if len(cases) < total and specification.valid(case):
             cases.setdefault(fingerprint(case), case)
 
-    for effort in (1, 4, 16):
+    for effort in (1, 3, 9):
         if len(cases) < total:
             options = settings(
                 settings.get_profile("default"),

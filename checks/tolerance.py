@@ -44,10 +44,14 @@ def magnitudes(specification: Specification, case: Case, expected: Outputs) -> A
 
 
 def nudged(specification: Specification, case: Case) -> Iterator[Case]:
-    """The input with one argument at a time made very slightly smaller."""
+    """The input with one argument at a time made very slightly smaller: all of it, then half its entries."""
     for name, kind in specification.arguments.items():
-        if kind.continuous and case[name].any():
-            yield specification.consistent(case | {name: np.asarray(case[name] * (1 - NUDGE))})
+        value = case[name]
+        if kind.continuous and value.any():
+            positions = np.arange(value.size).reshape(value.shape)
+            bits = range((value.size - 1).bit_length() if isinstance(kind, Real) else 0)
+            for moved in (1, *(positions >> bit & 1 for bit in bits)):
+                yield specification.consistent(case | {name: np.asarray(value * (1 - NUDGE * moved))})
 
 
 def amplified(specification: Specification, case: Case, expected: Outputs) -> Array:
@@ -69,7 +73,9 @@ def rounds_to_single(
     A wrong formula's error changes smoothly with the input. Rounding error doesn't: nudge the input by
     less than single precision can see, and the error takes up the whole change in the exact answer.
     """
-    got, right = (np.concatenate([x.ravel() for x in outputs]) for outputs in (actual, specification.answer(case)))
+    got, right = (
+        np.concatenate([x.ravel() for x in outputs]) for outputs in (actual, specification.answer(case))
+    )
     rounded = (right.astype(np.float32) != right) & (np.frexp(got)[0] * 2**14 % 1 != 0)
     if (got.astype(np.float32) == got).all() and rounded.any():
         return True

@@ -32,7 +32,7 @@ class Missing(ValueError):
 
 
 def load(target: str) -> Any:
-    """The object that `MODULE:NAME` or `FILE.py:NAME` names. Its `if __name__ == "__main__"` block isn't run."""
+    """The object that `MODULE:NAME` or `FILE.py:NAME` names. A `__main__` block isn't run."""
     source, _, name = target.rpartition(":")
     if _is_file(source):
         path = Path(source).resolve()
@@ -66,7 +66,8 @@ def _with_code(target: str, counterexample: Counterexample) -> Counterexample:
     head = name.partition(".")[0]
     imports = f"from {source} import {head}"
     if _is_file(source):
-        imports = f"import runpy, sys\nsys.path.insert(0, {str(Path(source).parent)!r})\n{head} = runpy.run_path({source!r})[{head!r}]"
+        imports = f"import runpy, sys\nsys.path.insert(0, {str(Path(source).parent)!r})\n"
+        imports += f"{head} = runpy.run_path({source!r})[{head!r}]"
     return replace(
         counterexample, code=reproduction(imports, name, counterexample.inputs, counterexample.problem)
     )

@@ -70,7 +70,7 @@ def _best(c: Case) -> Array:
 
 
 def _epsilon_greedy(c: Case) -> Array:
-    """`shares` says how the greedy part is split. It is even among the best unless the answer shows otherwise."""
+    """`shares` splits the greedy part: evenly among the best, unless an answer shows otherwise."""
     shares = c["shares"] if "shares" in c else _best(c) / _best(c).sum()
     return GREEDY(K=len(shares), epsilon=c["eps"], g=shares, k=each(shares))
 
@@ -85,7 +85,7 @@ def _nearest_shares(specification: Specification, case: Case, actual: tuple[Arra
 
 
 def _some_shares(specification: Specification, case: Case, actual: tuple[Array, ...]) -> list[Any]:
-    """The probabilities sum to 1, and only a best action departs from its part of epsilon, in the greedy way."""
+    """The probabilities sum to 1, and only a best action has any of the greedy part."""
     q, exact = (
         case["q"] if specification.sense == "max" else -case["q"],
         {"q": case["q"], "eps": case["eps"][()]},

@@ -112,7 +112,7 @@ kalman_update = Specification(
 
 
 def _steady_gain(c: Case) -> Array:
-    """Column j is what the update makes of the j-th unit innovation, at the dual Riccati equation's solution."""
+    """Column j is the update for the j-th unit innovation, at the dual Riccati equation's solution."""
     P = stabilising(c["A"].T, c["C"].T, c["W"], c["V"])
     units = exact(np.eye(len(c["C"])))
     return np.hstack([UPDATE[0](m=0 * P[0], P=P, y=unit, C=c["C"], V=c["V"]) for unit in units])

@@ -23,7 +23,7 @@ LARGEST_COST = 500
 
 
 def _estimate(A: Array, B: Array, Q: Array, R: Array) -> Array:
-    """A first guess at the stabilising solution. `stabilising` trusts it no further than the claim confirms it."""
+    """A first guess at the stabilising solution. `stabilising` holds it against the claim."""
     from scipy.linalg import solve_discrete_are
 
     scale = np.abs(R).max()

@@ -109,7 +109,11 @@ def _prove_at(
     budget = itertools.count()
     for values in itertools.product(*options):
         case = specification.consistent(dict(zip(specification.arguments, values, strict=True)))
-        point = {name: exact(x) for name, x in _concrete(specification, case, {}).items()} if specification.allows else {name: x[()] for name, x in case.items()}
+        point = (
+            {name: exact(x) for name, x in _concrete(specification, case, {}).items()}
+            if specification.allows
+            else {name: x[()] for name, x in case.items()}
+        )
         expected = specification.exact_answer(point)  # of several right answers, only the shape is used
         divisors = [
             x.base for part in expected for e in part.flat for x in e.atoms(sp.Pow) if x.exp.is_negative
@@ -170,7 +174,7 @@ def _doubts(
 
 
 def _symbolic(name: str, kind: Kind, sizes: Mapping[str, int], domain: list[Any]) -> list[Array]:
-    """Every value of an index or flag; for any other kind one array of symbols, whose range joins `domain`."""
+    """Every value of an index or flag, or else one array of symbols, whose range joins `domain`."""
     shape = kind.shape(sizes)
     if isinstance(kind, Index):
         return [np.array(sp.Integer(i)) for i in range(sizes[kind.size])]

@@ -1,4 +1,4 @@
-"""A copy of a function that sees stand-ins for NumPy, SciPy and `math`, and nothing that could mislead a trace.
+"""A copy of a function that sees stand-ins for its libraries, and nothing that could mislead a trace.
 
 A trace proves something only if the function takes the same steps on symbols as on floats, every time. So
 the copy may use only what is listed here: no type tests, no `try`, no state that outlives a call.
@@ -27,7 +27,8 @@ LIBRARIES = {
     "numpy": "abs add all amax amin any append arange argmax argmin array asarray ascontiguousarray "
     "atleast_1d atleast_2d clip concatenate copy count_nonzero cumprod cumsum diag divide dot einsum empty "
     "empty_like errstate exp expand_dims eye flatnonzero flip full full_like hstack identity inner log "
-    "logical_and logical_not logical_or matmul max maximum mean min minimum moveaxis multiply ndindex nonzero ones "
+    "logical_and logical_not logical_or matmul max maximum mean min minimum moveaxis multiply "
+    "ndindex nonzero ones "
     "ones_like outer power prod ravel reshape roll shape sqrt square squeeze stack subtract sum swapaxes "
     "tensordot trace transpose tril triu vstack where zeros zeros_like",
     "numpy.linalg": "inv multi_dot solve",
@@ -75,7 +76,9 @@ def _solved(a: Any, b: Any = None) -> Array:
 def _library(module: str, name: str, original: Any) -> Callable[..., Any]:
     def standin(*args: Any, **options: Any) -> Any:
         nested = [x for arg in args for x in (arg if isinstance(arg, list | tuple) else [arg])]
-        if any(isinstance(x, Matrix | Length) for x in nested) and (module != "builtins" or (name == "len" and isinstance(args[0], Matrix))):
+        if any(isinstance(x, Matrix | Length) for x in nested) and (
+            module != "builtins" or (name == "len" and isinstance(args[0], Matrix))
+        ):
             if name not in matrices.FUNCTIONS:
                 raise Untraceable(f"applies {name} to a matrix")
             return matrices.FUNCTIONS[name](*args, **options)
@@ -141,7 +144,9 @@ class _Copies:
         library = (getattr(value, "__module__", None) or "").partition(".")[0]
         if isinstance(value, FunctionType) and library not in ("numpy", "scipy", "torch", "jax"):
             return self.function(value)
-        raise Untraceable(f"uses {name}, which is outside the plain NumPy that a trace follows (compiled code, say)")
+        raise Untraceable(
+            f"uses {name}, which is outside the plain NumPy that a trace follows (compiled code, say)"
+        )
 
     def function(self, original: FunctionType) -> FunctionType:
         code = original.__code__
@@ -163,7 +168,7 @@ class _Copies:
 
 
 def _global_names(code: CodeType, outer: set[str]) -> Iterator[str]:
-    """The global names that the code loads. Refuses code whose steps could differ between symbols and floats."""
+    """The global names that the code loads. Refuses code that could treat symbols and floats differently."""
     steps = list(dis.get_instructions(code))
     kinds = [step.opname for step in steps]
     if kinds.count("PUSH_EXC_INFO") > kinds.count("WITH_EXCEPT_START"):

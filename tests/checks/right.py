@@ -298,7 +298,7 @@ def kalman_predict(mean, cov, A, W):
 
 @right("kalman_predict")
 def predict_by_einsum(mean, cov, A, W):
-    return [np.einsum("ij,j", A, mean), np.einsum("ij,jk,lk", A, cov, A) + W]
+    return np.einsum("ij,j", A, mean), np.einsum("ij,jk,lk", A, cov, A) + W
 
 
 @right("kalman_update")

@@ -71,22 +71,20 @@ class _Iteration:
             self.modified_policy_iteration(20 if sparse else max(40, len(self.values) / 4))
             if sparse and not self.finished():
                 self.ordered_policy_iteration()
-        self.policy_iteration()
+        self.policy_iteration(100 if method == "auto" else 1)
         tolerance.check_reached(self.tol, self.size, self.bound, self.smallest())
         return self.values[self.rank], self.improver.policy[self.rank], self.bound
 
     def smallest(self) -> float:
         return tolerance.reachable(self.size, *self.problem[2:])
 
-    def goal(self) -> float:
-        return max(tolerance.wanted(self.tol, self.size, self.bound), self.smallest())
-
     def finished(self) -> bool:
-        return self.bound <= self.goal()
+        return self.bound <= max(tolerance.wanted(self.tol, self.size, self.bound), self.smallest())
 
     def final_residual(self) -> float:
         """A spread of T v - v small enough for the next backup to finish."""
-        return (self.goal() - 0.75 * self.smallest()) * (1 - self.problem.discount)
+        goal = max(0.95 * tolerance.wanted(self.tol, self.size, 0), self.smallest())
+        return (goal - 0.75 * self.smallest()) * (1 - self.problem.discount)
 
     def backup(self) -> None:
         self.bound, self.size, self.low, self.high, self.changes = self.improver.improve(
@@ -180,15 +178,26 @@ class _Iteration:
             if idle == 10:
                 share, idle = share / 4, 0
 
-    def policy_iteration(self) -> None:
-        """v <- the values of the policy that is greedy for v."""
-        improver, evaluator = self.improver, Evaluator(self.problem.discount, self.progress)
-        best, idle = math.inf, 0
+    def policy_iteration(self, look_ahead: int = 1) -> None:
+        """v <- the values of the policy that is greedy for v.
+
+        Up to `look_ahead` backups follow each evaluation, in case each changes only the next state in a line.
+        """
+        _, _, discount, rounding = self.problem
+        improver, evaluator = self.improver, Evaluator(discount, self.progress)
+        best, idle, rounds = math.inf, 0, 0
         while not self.finished() and idle < 20:
-            evaluator.refine(improver.chain, improver.rewards, self.values, self.final_residual() / 4)
+            target = min(self.final_residual() / 4, 1e-8 * max(self.high, -self.low))
+            evaluator.refine(
+                improver.chain, improver.rewards, self.values, max(target, rounding * self.size / 8)
+            )
             tolerance.check_range(largest(self.values))
-            self.backup()
-            improving = self.changes > 0 and self.high > 10 * self.problem.rounding * self.size
+            rounds += 1
+            for _ in range(min(rounds**2, look_ahead)):
+                self.backup()
+                improving = self.changes > 0 and self.high > 10 * rounding * self.size
+                if not improving:
+                    break
             best, idle = min(best, self.bound), 0 if improving or self.bound < best / 2 else idle + 1
 
 

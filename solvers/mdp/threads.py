@@ -13,7 +13,6 @@ ENTRIES_PER_THREAD = 200_000
 MAX_THREADS = 8
 
 
-@functools.cache
 def _threads() -> int:
     """The usable cores, or fewer if NUMBA_NUM_THREADS or OMP_NUM_THREADS says so."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
@@ -28,8 +27,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def split(work: Callable[..., Any], n: int, entries: int, *arguments: Any) -> list[Any]:
     """The results of `work(*arguments, first, last)` on slices of range(n), which reads `entries` numbers."""
-    parts = min(entries // ENTRIES_PER_THREAD, n, _threads())
-    if parts < 2:
+    parts = entries // ENTRIES_PER_THREAD
+    if parts < 2 or (parts := min(parts, n, _threads())) < 2:
         return [work(*arguments, 0, n)]
     pool = _pool(os.getpid())
     others = [pool.submit(work, *arguments, n * i // parts, n * (i + 1) // parts) for i in range(1, parts)]

@@ -85,17 +85,16 @@ class _Places:
                 "whose payoffs gain without end, or cancel to within rounding. Use a discount below 1."
             )
 
-    def chain(self, choices: Ints) -> tuple[Rows, Floats]:
-        """The chosen rows, empty for STOP, and their rewards."""
+    def chain(self, choices: Ints) -> Rows:
+        """The chosen rows, empty for STOP, with a spare entry so that they never read as dense."""
         starts, ends, states, chances = self.rows
         going = choices != STOP
         pointers, where = positions((starts[choices] * going, ends[choices] * going, states, chances))
-        rows = from_pointers(pointers, np.append(states[where], 0), np.append(chances[where], 0))
-        return rows, np.where(going, self.rewards[choices], 0.0)
+        return from_pointers(pointers, np.append(states[where], 0), np.append(chances[where], 0))
 
-    def backup(self, values: Floats) -> tuple[Floats, Ints, Floats]:
-        """T v and choices that attain it; and q for each row, then STOP."""
-        q = q_table(self.rows, self.rewards.reshape(-1, self.n_actions), 1.0, values).ravel()
+    def backup(self, values: Floats, noise: float = 0.0) -> tuple[Floats, Ints, Floats]:
+        """T v and choices that attain it; and q for each row, then STOP. Each row's q is raised by `noise`."""
+        q = q_table(self.rows, self.rewards.reshape(-1, self.n_actions), 1.0, values).ravel() + noise
         best, choices = np.where(self.can_stop, 0.0, -np.inf), np.full(self.n, STOP)
         np.maximum.at(best, self.of_row, q)
         attaining = np.flatnonzero(q == best[self.of_row])[::-1]
@@ -117,56 +116,60 @@ class _Places:
 def _policy_iteration(places: _Places, choices: Ints, progress: Progress) -> tuple[Ints, Floats, float]:
     """The best choices, their values, and a bound on the error of both."""
     rounding, evaluator = places.problem.rounding, Evaluator(1.0, progress)
+    values, steps, tried = np.zeros(places.n), np.zeros(places.n), set()
 
-    def evaluate(chain: Rows, rewards: Floats, guess: Floats) -> float:
-        """Refine `guess` in place, and return a bound on its residual."""
+    def evaluate(rewards: Floats | float, guess: Floats) -> float:
+        """Refine `guess` in place towards the total of `rewards`, and return a bound on its residual."""
+        going = choices != STOP
+        chain, rewards = places.chain(choices), np.where(going, rewards, 0.0)
         for _ in range(8):
             evaluator.refine(chain, rewards, guess, rounding * largest(guess) / 4)
-            if not (size := largest(guess)) <= tolerance.HUGE:
+            guess[~going] = 0
+            if (size := largest(guess)) == np.inf:
                 break
+            tolerance.check_range(size)
             residual = largest(q_table(chain, rewards[:, None], 1.0, guess)[:, 0] - guess)
             if residual <= rounding * size / 2:
                 return residual + rounding * max(size, TINY) if size else 0.0
-        _too_long(places, steps)
+        _too_long(places, guess)
 
-    def improve(better: Bools, greedy: Ints) -> Ints:
+    def switch(better: Bools, greedy: Ints) -> Ints:
         improved = np.where(better, greedy, choices)
         places.check_stops(improved)
+        if (key := hash(improved.tobytes())) in tried:  # only rounding can lead back
+            _too_long(places, better)
+        tried.add(key)
         progress.advance()
         return improved
 
-    values, steps = np.zeros(places.n), np.zeros(places.n)
     while True:
-        chain, rewards = places.chain(choices)
-        residual = evaluate(chain, rewards, values)
+        residual = evaluate(places.rewards[choices], values)
         best, greedy, q = places.backup(values)
         if not (better := best > q[choices] + 2 * residual).any():
             break
-        choices = improve(better, greedy)
+        choices = switch(better, greedy)
+    if (slip := evaluate(1.0, steps)) > 0.01:
+        _too_long(places, steps)
+    found, below = choices, residual * largest(steps) / (1 - slip)
 
     # Among actions that tie, U must cover the slowest: go on with a bonus for every step.
     upper, size = values.copy(), max(largest(values), largest(best))
-    slip = evaluate(chain, (choices != STOP) * 1.0, steps)
-    if slip > 0.01:
-        _too_long(places, steps)
-    below = residual * largest(steps) / (1 - slip)
-    noise = 1.1 * rounding * max(size, TINY) if size else 0.0
-    found, bonus = choices, 4 * noise
+    limit = 1.1 * max(size, TINY) if size else 0.0
+    noise = rounding * limit
+    tried.clear()
     while True:
-        evaluate(chain, rewards + bonus * (choices != STOP), upper)
-        best, greedy, q = places.backup(upper)
-        if largest(upper) > 1.1 * max(size, TINY):
+        evaluate(places.rewards[choices] + 3 * noise, upper)
+        if largest(upper) > limit:
             _too_long(places, upper - values)
-        better = np.where(greedy == STOP, best, best + noise) > upper
-        if not better.any():
-            break
-        choices = improve(better, greedy)
-        chain, rewards = places.chain(choices)
-    return found, values, max(below, largest(upper - values)) * (1 + rounding)
+        best, greedy, _ = places.backup(upper, noise)
+        if not (better := best > upper).any():
+            return found, values, max(below, largest(upper - values)) * (1 + rounding)
+        choices = switch(better, greedy)
 
 
-def _too_long(places: _Places, steps: Floats) -> NoReturn:
+def _too_long(places: _Places, symptom: Floats | Bools) -> NoReturn:
+    place = int(np.argmax(np.abs(symptom)))
     raise ValueError(
-        f"With discount 1, the process can last so long from {places.name(int(np.argmax(steps)))} that "
+        f"With discount 1, the process can last so long from {places.name(place)} that "
         "floating point can't bound the error. Use a discount below 1."
     )

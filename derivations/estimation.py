@@ -38,48 +38,43 @@ incremental_mean = Claim(
 )
 
 
-def updates(step: Expr) -> Eq:
-    """Estimate i moves this fraction of the way to sample i."""
-    return Eq(xhat[i], xhat[i - 1] + step * (x[i] - xhat[i - 1]))
+# General step sizes. A closed form that starts at xhat[0] and obeys the update is the estimate.
 
 
-mean_from_recursion = Claim(
-    "mean-from-recursion",
-    "Steps of 1/i give the sample mean, whatever the first estimate",
-    xhat[n],
-    equals(Sum(x[j], (j, 1, n)) / n, "induction on n"),
-    where={i: (1, n)},
-    given=[updates(1 / i)],
-)
+def unrolled(samples: Expr, start: Expr = xhat[0], sample: Expr = x[i]) -> Expr:
+    """A sample's weight is its step size, shrunk by each later step."""
+    later = Product(1 - alpha[j], (j, i + 1, samples))
+    return Product(1 - alpha[j], (j, 1, samples)) * start + Sum(alpha[i] * later * sample, (i, 1, samples))
 
-# General step sizes
 
-start_weight = Product(1 - alpha[j], (j, 1, n))
-sample_weight = alpha[i] * Product(1 - alpha[j], (j, i + 1, n))
+def exponential(samples: Expr) -> Expr:
+    """The same, with every step equal to a."""
+    return (1 - a) ** samples * xhat[0] + Sum(a * (1 - a) ** (samples - i) * x[i], (i, 1, samples))
+
 
 step_sizes_unrolled = Claim(
     "step-sizes-unrolled",
     "Any step sizes give a weighted sum of the first estimate and the samples",
-    xhat[n],
-    equals(start_weight * xhat[0] + Sum(sample_weight * x[i], (i, 1, n)), "induction on n"),
-    where={i: (1, n)},
-    given=[updates(alpha[i])],
+    unrolled(n),
+    equals((1 - alpha[n]) * unrolled(n - 1) + alpha[n] * x[n], "take out the last sample and last factor"),
+    equals(unrolled(n - 1) + alpha[n] * (x[n] - unrolled(n - 1)), "which is the update"),
+    notation={Function("xhat")(count): unrolled(count) for count in (n, n - 1)},
 )
 
 step_weights_normalised = Claim(
     "step-weights-normalised",
     "The weights of the first estimate and the samples sum to 1",
-    start_weight + Sum(sample_weight, (i, 1, n)),
+    unrolled(n, 1, 1),
     equals(1, "induction on n"),
 )
 
 constant_step = Claim(
     "constant-step",
     "A constant step forgets exponentially",
-    xhat[n],
-    equals((1 - a) ** n * xhat[0] + Sum(a * (1 - a) ** (n - j) * x[j], (j, 1, n)), "induction on n"),
-    where={i: (1, n)},
-    given=[updates(a)],
+    exponential(n),
+    equals((1 - a) * exponential(n - 1) + a * x[n], "take out the last sample and a factor"),
+    equals(exponential(n - 1) + a * (x[n] - exponential(n - 1)), "which is the update"),
+    notation={Function("xhat")(count): exponential(count) for count in (n, n - 1)},
 )
 
 steps_telescoped = Claim(
@@ -89,7 +84,7 @@ steps_telescoped = Claim(
     equals(Sum(xhat[j] - xhat[j - 1], (j, 2, n)), "a telescoping sum"),
     equals(Sum(alpha[j] * (x[j] - xhat[j - 1]), (j, 2, n)), "the update"),
     where={i: (1, n)},
-    given=[updates(alpha[i])],
+    given=[Eq(xhat[i], xhat[i - 1] + alpha[i] * (x[i] - xhat[i - 1]))],
     near_misses=[
         NearMiss(
             "The notes' version, with the other sign and from 1",

@@ -60,7 +60,13 @@ lq_optimal_input = Claim(
     at_least(form(x, riccati), "R + B'PB is positive definite"),
     given=[*symmetric, PositiveSemidefinite(P), PositiveDefinite(R)],
     notation=notation,
-    needs=[Needs("a positive definite R", without=PositiveDefinite(R))],
+    needs=[
+        Needs(
+            "a positive definite R",
+            without=PositiveDefinite(R),
+            given=[Eq(R, -Identity(m)), Eq(P, ZeroMatrix(n, n))],
+        )
+    ],
 )
 
 riccati_step = Claim(
@@ -141,7 +147,18 @@ average_cost = Claim(
     equals(Trace(P * (Sigma - L * Sigma * L.T)), "rotate the trace"),
     equals(Trace(P * W), "the state's covariance is stationary"),
     given=[Eq(Q, P - K.T * R * K - L.T * P * L), Eq(W, Sigma - L * Sigma * L.T)],
-    near_misses=[NearMiss("It is tr(P Sigma)", equals(Trace(P * Sigma)))],
+    near_misses=[
+        NearMiss(
+            "It is tr(P Sigma)",
+            equals(Trace(P * Sigma)),
+            given=[
+                Eq(A, Identity(n) / 2),
+                Eq(K, ZeroMatrix(m, n)),
+                Eq(P, Identity(n)),
+                Eq(Sigma, Identity(n)),
+            ],
+        )
+    ],
 )
 
 

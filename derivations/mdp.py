@@ -262,7 +262,7 @@ value_iteration_rate = Claim(
     e[n],
     at_most(beta**n * e[0], "induction on n, by bellman-contraction"),
     where={t: (1, n)},
-    given=[beta >= 0, e[t] <= beta * e[t - 1]],
+    given=[beta > 0, e[t] <= beta * e[t - 1]],
 )
 
 

@@ -49,7 +49,8 @@ def abbreviated(node: Any, notation: Mapping[sp.Basic, sp.Basic]) -> Any:
     if not notation or not isinstance(node, sp.Basic) or not node.args or isinstance(node, sp.Indexed):
         return node
     for name, full in notation.items():
-        for short, long in [(name, full), *([(name.T, full.T)] if full.is_Matrix else [])]:
+        other = [(name.T, full.T)] if full.is_Matrix else [(-name, -full)] if full.is_Add else []
+        for short, long in [(name, full), *other]:
             if node == long:
                 return short
             if (shorter := _replace_run(node, long, short)) is not None:

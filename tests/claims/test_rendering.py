@@ -103,7 +103,8 @@ def test_the_whole_course_compiles(course, tmp_path):
 def test_awkward_text_compiles(command, write, tmp_path):
     source = f"""
         s = {AWKWARD!r}
-        y = Symbol(s) + IndexedBase(s + "1")[1] ** 2 + Symbol("x_1^2") ** 3 + Symbol("a^b^c") + Symbol("x'") + IndexedBase("m^*")[1] ** 2
+        y = Symbol(s) + IndexedBase(s + "1")[1] ** 2 + Symbol("x_1^2") ** 3 + Symbol("a^b^c")
+        y += Symbol("x'") + IndexedBase("m^*")[1] ** 2
         Claim("under_score", s, y, equals(y + 1, s), near_misses=[NearMiss(s, equals(2 * y))])
     """
     status, out, _ = command(write(source, "100%_#claims.py"), "--format", "latex")

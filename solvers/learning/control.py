@@ -161,6 +161,6 @@ def q_lambda(
     """
     task = Task(model, options)
     q = task.table(initial, by_action=True)
-    traces = new_traces(q.size, task.discount, lam, trace)
+    traces = new_traces(q.size, task.discount, lam, trace, capped=step is None)
     behaviour = epsilon_greedy(task, q, epsilon, on_policy=False)
     return train(task, _QLambda(task, q, behaviour, step, traces), Control)

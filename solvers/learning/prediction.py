@@ -73,5 +73,5 @@ def td_lambda(
     """
     task = Task(model, options)
     values = task.table(initial, by_action=False)
-    traces = new_traces(values.size, task.discount, lam, trace)
+    traces = new_traces(values.size, task.discount, lam, trace, capped=step is None)
     return train(task, _TDLambda(task, values, following(task, "policy", policy), step, traces), Prediction)

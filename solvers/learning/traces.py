@@ -16,6 +16,8 @@ class Traces(NamedTuple):
     """The first `size[0]` entries of the lists are live. `places[cell]` finds a table's cell in them."""
 
     accumulating: bool
+    capped: bool
+    """Whether step * e is kept at most 1. The default steps start large, and would diverge otherwise."""
     decay: float
     size: Ints
     places: Ints
@@ -24,12 +26,14 @@ class Traces(NamedTuple):
     steps: Floats
 
 
-def new_traces(cells: int, discount: float, lam: float, trace: str) -> Traces:
+def new_traces(cells: int, discount: float, lam: float, trace: str, *, capped: bool) -> Traces:
     """No trace yet, for a table with that many cells."""
     accumulating = validate.choice("trace", trace, ("replacing", "accumulating")) == "accumulating"
     decay = discount * validate.number("lam", lam, 0, 1)
     size, places, live = (np.zeros(n, np.int64) for n in (1, cells, cells))
-    return Traces(accumulating, decay, size, places, live, np.zeros(cells), np.zeros(cells))
+    return Traces(
+        accumulating, capped and accumulating, decay, size, places, live, np.zeros(cells), np.zeros(cells)
+    )
 
 
 @kernel(forceinline=True, _nrt=False)
@@ -41,7 +45,7 @@ def mark(traces: Traces, cell: int, step: float) -> None:
         traces.size[0] += 1
         traces.cells[place], traces.eligibilities[place] = cell, 0.0
     traces.eligibilities[place] = traces.eligibilities[place] + 1 if traces.accumulating else 1.0
-    traces.steps[place] = step
+    traces.steps[place] = min(step, 1 / traces.eligibilities[place]) if traces.capped else step
 
 
 @kernel(forceinline=True, _nrt=False)

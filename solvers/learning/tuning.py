@@ -28,10 +28,11 @@ def stage_ends(budget: int, shortest: float) -> set[int]:
 class Tuner:
     """Steps delay / (delay + n - 1), with a delay that follows the problem.
 
-    A short delay averages noise best, but forgets the first guess only like n ** -(delay / horizon), and the
-    horizon is unknown. So, as in Kesten's rule, the delay grows while the table keeps moving the same way
-    from one stage to the next, and shrinks when it only jitters. In the last 70% of the run it is
-    also scaled down in proportion to the time left, which averages away the noise of long steps.
+    A short delay averages noise best, but forgets the first guess only like n ** -(delay / horizon), and
+    episodes make the horizon unknown. So, as in Kesten's rule, the delay grows while the table keeps moving
+    the same way from one stage to the next, and shrinks when it only jitters. Noise can hide a drift, so it
+    stays above the lesser of 1 / (1 - discount) and the root of the most visits. Late in the run it is scaled
+    down in proportion to the time left, which averages away the noise of long steps.
 
     forgets: n loses a quarter at each stage. On-policy values move with the policy, and an action that is
         now seldom taken needs large steps to keep up.

@@ -187,3 +187,11 @@ def test_every_controller_does_well_on_the_standard_problems(method):
 def test_q_learning_on_the_large_lake():
     model = mdp.from_gymnasium(gymnasium.make("FrozenLake8x8-v1"), 0.99)
     assert learning.q_learning(model, steps=10**7, rng=0).values[0] == pytest.approx(0.414640, abs=0.01)
+
+
+@pytest.mark.parametrize("method", [learning.td_lambda, learning.q_lambda])
+def test_default_steps_keep_accumulating_traces_stable(method):
+    model = mdp.MDP([[[1]]], rewards=[[1]], discount=0.99)
+    curve = method(model, trace="accumulating", lam=0.95, steps=10**5, record=1000, rng=0).curve
+    assert np.abs(curve.estimates).max() < 200
+    assert curve.estimates[-1].item() == pytest.approx(100, abs=0.01)

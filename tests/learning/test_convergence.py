@@ -191,7 +191,7 @@ def test_q_learning_on_the_large_lake():
 
 @pytest.mark.parametrize("method", [learning.td_lambda, learning.q_lambda])
 def test_default_steps_keep_accumulating_traces_stable(method):
-    model = random_model(3, 1, discount=0.99)
-    curve = method(model, trace="accumulating", lam=0.95, steps=10**5, record=1000, rng=0).curve
+    model = random_model(10, 1, discount=0.99)
+    curve = method(model, trace="accumulating", lam=1, steps=10**5, record=1000, rng=0).curve
     assert np.abs(curve.estimates).max() < 200
     np.testing.assert_allclose(curve.estimates[-1].ravel(), mdp.solve(model).values, rtol=0.02)

@@ -1,6 +1,6 @@
 """Partially observed control: the belief, and the backup that keeps the value piecewise linear."""
 
-from sympy import Eq, Expr, IndexedBase, KroneckerDelta, Rational, Sum, symbols
+from sympy import Eq, Expr, IndexedBase, KroneckerDelta, Mul, Rational, Sum, symbols
 
 from bellproof.derivations import (
     Cited,
@@ -91,7 +91,7 @@ observations_normalised = Claim(
 belief_martingale = Claim(
     "belief-mean",
     "On average, the new belief is the prediction",
-    Sum(evidence * posterior, (z, *observations)),
+    Sum(Mul(evidence, posterior, evaluate=False), (z, *observations)),
     equals(predicted(y), "the normaliser cancels, and some observation is seen"),
     where={u: actions, y: states},
     given=[emissions_sum_to_one],

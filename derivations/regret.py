@@ -162,8 +162,8 @@ epsilon_greedy_linear_regret = Claim(
 
 # UCB1. An arm has sample mean m after N of the t plays.
 
-m = symbols("m", real=True)
-gap, delta = symbols("Delta delta", positive=True)
+m, c = symbols("m c", real=True)
+gap = symbols("Delta", positive=True)
 radius = sqrt(2 * log(t) / N)
 
 ucb1_index = Claim(
@@ -177,8 +177,9 @@ ucb1_index = Claim(
 ucb1_confidence = Claim(
     "ucb1-confidence",
     "Hoeffding's bound on the chance of missing by the radius is 1/t^4",
-    exp(-2 * N * radius**2, evaluate=False),
-    equals(1 / t**4, "exp undoes log"),
+    exp(-2 * N * c**2),
+    equals(1 / t**4, "square the radius c; exp undoes log"),
+    given=[Eq(c, radius)],
 )
 
 m_k, m_best, mu_k, c_k, c_best = symbols("m_k m^* mu_k c_k c^*", real=True)  # estimates and radii

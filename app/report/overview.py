@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from bellproof.derivations import Cited, Outcome, Verdict
+from bellproof.derivations import Outcome, Verdict
 from bellproof.derivations.claims.describing import outcome_blocks
 from bellproof.derivations.rendering import formulas
 from bellproof.derivations.rendering.document import to_text
@@ -64,10 +64,8 @@ def _section(section: Section, named: set[str], steps: bool) -> Iterator[Text]:
 
 
 def _notes(outcome: Outcome) -> Iterator[Text]:
-    claim = outcome.claim
-    if not isinstance(claim, Cited) and outcome.verdict is Verdict.PROVED and outcome.result.conditions:
-        shown = (formulas.abbreviated(each, claim.notation) for each in outcome.result.conditions)
-        yield _note("where " + "; ".join(map(formulas.text, shown)))
+    if outcome.verdict is Verdict.PROVED and outcome.result.conditions:
+        yield _note("where " + "; ".join(map(formulas.text, outcome.result.conditions)))
     for kind, variants in (("near miss", outcome.near_misses), ("needs", outcome.needs)):
         for variant, result in variants:
             if result.verdict is not Verdict.REFUTED:

@@ -75,12 +75,16 @@ def _replace_run(node: sp.Basic, long: sp.Basic, short: sp.Basic) -> sp.Basic | 
     return None
 
 
+def _is_negative(term: sp.Expr) -> bool:
+    return (term.as_coeff_mmul()[0] if isinstance(term, sp.MatMul) else term).could_extract_minus_sign()
+
+
 class _Shared:
     """Terms with a plus come first, and short ones before long ones."""
 
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
         terms = expr.args if expr.is_Matrix else expr.as_ordered_terms()
-        return sorted(terms, key=lambda term: (term.could_extract_minus_sign(), sp.count_ops(term) > 2))
+        return sorted(terms, key=lambda term: (_is_negative(term), sp.count_ops(term) > 2))
 
 
 class _Text(_Shared, StrPrinter):
@@ -97,6 +101,12 @@ class _Text(_Shared, StrPrinter):
             expr.args, key=lambda x: (not x.is_Number, x.has(*OPERATORS), x.is_Add, x.sort_key())
         )
         return super()._print_Mul(sp.Mul._from_args(ordered) if expr.is_commutative else expr)
+
+    def _print_MatMul(self, expr: sp.MatMul) -> str:
+        number, matrices = expr.as_coeff_matrices()
+        size = -number if _is_negative(expr) else number
+        factors = [size] * (size != 1) + matrices
+        return "-" * _is_negative(expr) + "*".join(self.parenthesize(x, PRECEDENCE["Mul"]) for x in factors)
 
     def _name(self, name: str) -> str:
         head, tail = re.fullmatch(r"([A-Za-z]*)(.*)", name, re.DOTALL).groups()  # type: ignore[union-attr]

@@ -46,6 +46,7 @@ AWKWARD = r"50% of $x_1 & {y} \input{absent} #1 ^~ <b> [a](b) | é θ 中"
         (Derivative(exp(theta[i]), theta[j]) * a, "a·∂/∂θ[j](exp(θ[i]))"),
         (Maximum(theta[i], (i, 1, n)) - KroneckerDelta(i, j), "max_{i=1..n}(θ[i]) - δ(i,j)"),
         (Trace((A + B).inv() * A.T), "tr((A + B)⁻¹·Aᵀ)"),
+        (A - a * B * A, "A - a·B·A"),
         (A - B * (A - B), "A - B·(A - B)"),
         (Symbol("mu^*") * a <= Symbol("lambda"), "a·μ* ≤ λ"),
     ],

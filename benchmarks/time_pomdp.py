@@ -1,13 +1,13 @@
 """POMDPs.
 
-Neither pomdp-solve 5.5 nor SARSOP is on PyPI, so **they are not run here**: their figures are stated baselines,
-recorded beside the public model files, and the ratios are not side by side. `BELLPROOF_POMDP_FILES` names the
-folder of those files. Without it, only generated models are timed.
+pomdp-solve 5.5 and SARSOP are **not run here**: their figures are stated baselines, recorded beside the
+public model files, so these ratios are not side by side. `BELLPROOF_POMDP_FILES` names the folder of those
+files. Without it, only generated models are timed.
 
-An exact row is the best of several calls of `pomdp.solve` at the default tolerance, on one core, and its value is
-checked against the known one. pomdp-solve's time is that of its default method, incremental pruning, and includes
-starting and reading the file; ours includes reading it. An anytime row gives the bracket at the start belief,
-checked to overlap SARSOP's, when it is as narrow as SARSOP's was (if SARSOP converged) or after 10 s.
+An exact row is the best of several calls of `pomdp.read` and `pomdp.solve` at the default tolerance, on one
+core, and its value is checked against the known one. pomdp-solve's time is the wall time of its default
+method, incremental pruning; ours leaves out starting Python. An anytime row gives the bracket at the start
+belief, checked to overlap SARSOP's: once it is as narrow if SARSOP converged, and otherwise after 10 s.
 """
 
 import functools

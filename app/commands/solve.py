@@ -173,7 +173,7 @@ def _text(report: Report) -> list[str]:
     optimum = f"Optimal expected {report['values']} from the start:"
     if "lower" in report:
         lower, upper = _rounded(report["lower"], "ROUND_FLOOR"), _rounded(report["upper"], "ROUND_CEILING")
-        ending = "as asked" if report["converged"] else f"when the {report['stopped_by']} ran out"
+        ending = "as asked" if report["converged"] else f"limited by {report['stopped_by']}"
         lines += [f"{optimum} between {lower} and {upper}", f"Gap: {report['gap']:.3g}, {ending}"]
     else:
         shown = f"{report['value']:.12g}"

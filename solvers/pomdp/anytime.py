@@ -1,4 +1,4 @@
-"""The infinite horizon: a policy, and bounds on the optimal value that narrow for as long as the search runs."""
+"""The infinite horizon: a policy, and bounds on the optimal value that narrow as the search runs."""
 
 import itertools
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.streams import new_stream
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.pomdp.backup import NOTHING, possible_observations, relative_rounding
+from bellproof.solvers.pomdp.backup import NOTHING, gain_and_forfeit, possible_observations, relative_rounding
 from bellproof.solvers.pomdp.belief import Branches
 from bellproof.solvers.pomdp.clock import watched
 from bellproof.solvers.pomdp.first_bounds import first_bound
@@ -35,7 +35,8 @@ class BoundedSolution:
     """The optimal value at the start belief lies between `lower` and `upper`, rounding included.
 
     `policy` earns at least `lower` if the payoffs are rewards, and pays at most `upper` if they are costs,
-    whether it picks the best plan at each belief or follows its graph. `stopped_by` is "gap", "time" or "memory".
+    whether it picks the best plan at each belief or follows its graph.
+    `stopped_by` is "gap", "time", "memory" or "rounding".
     """
 
     model: POMDP
@@ -70,16 +71,18 @@ def solve_within_bounds(model: POMDP, gap: float | None, time_limit: float) -> B
     """Search from the start belief until the bounds are `gap` apart, or the time or the memory runs out."""
     if model.discount == 1:
         raise ValueError("The discount is 1, so the total payoff may be infinite. Give a horizon.")
-    largest_reward = float(np.abs(model.tables.rewards).max())
-    noise = relative_rounding(model) * largest_reward / (1 - model.discount)
+    gain, forfeit = gain_and_forfeit(model)
+    noise = relative_rounding(model) * (2 * gain + forfeit) / (1 - model.discount)
     slack = noise / (1 - model.discount)  # each backup adds noise, and discounts the earlier ones'
-    if gap is None:
-        gap = max(DEFAULT_GAP * min(1.0, largest_reward), 8 * slack)
-    elif gap < 8 * slack:
+    if gap is not None and gap < 8 * slack:
         raise ValueError(f"gap is {gap:g}, which rounding may exceed; {9 * slack:.2g} is in reach.")
-    work = _Work(model, gap, noise, slack)
+    wanted = gap or DEFAULT_GAP * min(1.0, np.abs(model.tables.rewards).max())
+    work = _Work(model, max(wanted, 8 * slack), noise, slack)
     stopped_by = watched(lambda: work.run(time_limit), work.stop, time_limit, work.status)
-    return BoundedSolution(model, _policy(model, work.search.plans), *work.bounds(), stopped_by)
+    lower, upper = work.bounds()
+    if stopped_by == "gap" and upper - lower > max(wanted, DEFAULT_GAP * abs(lower)):
+        stopped_by = "rounding"
+    return BoundedSolution(model, _policy(model, work.search.plans), lower, upper, stopped_by)
 
 
 class _Work:
@@ -113,7 +116,7 @@ class _Work:
                 return "gap" if upper - lower <= self.gap else "time"
             share, sampled = next(turns)
             aim = max(share * (upper - lower - 2 * self.slack), 0.9 * (self.gap - 2 * self.slack))
-            if trials(search, STEPS_A_TURN, aim, sampled) < 0:
+            if not trials(search, STEPS_A_TURN, aim, sampled):
                 return "memory"
             if plans.used[SHELVED] > most_plans:
                 tidy_plans(plans, graph, self.stop)

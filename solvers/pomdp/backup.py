@@ -63,6 +63,16 @@ def possible_observations(model: POMDP) -> Bools:
     return possible
 
 
+def gain_and_forfeit(model: POMDP) -> tuple[float, float]:
+    """The most that one step can gain, and the most that it need lose; neither is below zero.
+
+    Rounding is relative to the expected sum of |rewards| of a nearly optimal plan. That is twice its gains
+    less its value, so at most 2 gain + forfeit a step: a huge penalty that can be avoided costs no accuracy.
+    """
+    rewards = model.tables.rewards
+    return max(float(rewards.max()), 0.0), max(-float(rewards.min(axis=0).max()), 0.0)
+
+
 def relative_rounding(model: POMDP) -> float:
     """A bound on the rounding error of a backup and a dot product, relative to their largest number.
 

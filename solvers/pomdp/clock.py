@@ -1,4 +1,4 @@
-"""Compiled work under a time limit. It runs in another thread, while this one watches the clock and Ctrl-C."""
+"""Compiled work under a time limit: it runs in a thread, while this one watches the clock and Ctrl-C."""
 
 import time
 from collections.abc import Callable

@@ -35,7 +35,7 @@ class Entries:
         self._blocks: list[Floats] = []
 
     def add(self, fields: list[int], value: float, position: int) -> None:
-        """Set the cells that begin with `fields`, each an index or ANY. `position` is the place in the file."""
+        """Set the cells that begin with `fields`, each an index or ANY. `position` is in the file."""
         self._singles += [*fields, *[ANY] * (len(self.shape) - len(fields)), value, 2 * position]
         self.stored += 1
 

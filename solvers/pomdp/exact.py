@@ -1,4 +1,4 @@
-"""Exact dynamic programming over alpha vectors, by incremental pruning (Cassandra, Littman and Zhang, 1997)."""
+"""Exact dynamic programming by incremental pruning (Cassandra, Littman and Zhang, 1997)."""
 
 import itertools
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.backup import NOTHING, backed_up, possible_observations
+from bellproof.solvers.pomdp.backup import NOTHING, backed_up, gain_and_forfeit, possible_observations
 from bellproof.solvers.pomdp.clock import watched
 from bellproof.solvers.pomdp.model import EPS, MOST_CELLS, POMDP
 from bellproof.solvers.pomdp.pruning import prune
@@ -81,11 +81,11 @@ def solve_exactly(
 ) -> ExactSolution:
     """Every stage's alpha vectors, or `BudgetExceeded`."""
     work = _Iteration(model, horizon, tol, max_vectors)
-    limit = watched(work.run, work.stop, time_limit, work.status)
+    limit = watched(work.run, work.stop, time_limit, work.status) or f"the time limit of {time_limit:g} s"
     solution = ExactSolution(model, tuple(reversed(work.stages)), work.error_bound)
     if solution.horizon < horizon:
         raise BudgetExceeded(
-            f"Horizon {horizon} outgrew {limit or f'the time limit of {time_limit:g} s'}; the last one finished "
+            f"Horizon {horizon} outgrew {limit}; the last one finished "
             f"was {solution.horizon}, with {len(solution.stages[0]):,} vectors. Raise that limit or the "
             "tolerance, solve from one belief alone (pomdp.look_ahead, or --start-only), or, with a discount "
             "below 1, leave out the horizon to get a policy and bounds on its value.",
@@ -106,24 +106,18 @@ class _Iteration:
         self.zero = _Plans(np.zeros((1, S)), np.full((1, Z), NOTHING))
         self.stages = [AlphaVectors(model, self.zero.vectors, np.full(1, NOTHING), self.zero.successors)]
         self.error_bound = 0.0
-        self._pruned_sum(
-            self._project(self.zero.vectors, 0, 0), self.zero, 1.0
-        )  # compile before the clock starts
+        self._prune([(self._project(self.zero.vectors, 0, 0), self.zero)], 1.0)  # compile before timing
 
     def status(self) -> str:
         """How far it has got, for the progress bar."""
         return f"horizon {len(self.stages)} of {self.horizon}, from {len(self.stages[-1]):,} vectors"
 
     def run(self) -> str:
-        """Add stages until the horizon, and return the limit of size that prevented it, if any.
-
-        Rounding is relative to the expected sum of |rewards| of a nearly optimal plan. That is twice its gains
-        less its value, so a huge penalty that good plans avoid costs no accuracy.
-        """
+        """Add stages until the horizon, and return the limit of size that prevented it, if any."""
         model, discount, rewards = self.model, self.model.discount, self.model.tables.rewards
         S, _, Z = model.shape
         rounding = 2 * (Z + 2) * (S + 5) * EPS  # 2Z prunings and a backup, with sums of at most S + Z terms
-        gain, forfeit = max(rewards.max(), 0), max(-rewards.min(axis=0).max(), 0)
+        gain, forfeit = gain_and_forfeit(model)
         weights = np.cumsum(discount ** np.arange(self.horizon))  # 1 + discount + ..., for n decisions
         vectors, error, largest = self.zero.vectors, 0.0, np.abs(rewards.max(axis=1)).max()
         for weight in weights:
@@ -159,7 +153,7 @@ class _Iteration:
         return vectors, AlphaVectors(model, model.sign * vectors, actions, successors), worst + loss
 
     def _factors(self, following: Floats, action: int, allowance: float) -> tuple[_Plans, _Plans, float]:
-        """Two sets whose cross sum holds the action's vectors. That last sum is pruned with the other actions'."""
+        """Two sets whose cross sum holds the action's vectors. It is pruned with the other actions'."""
         observations, lost = self.possible[action], 0.0
         share = allowance / (2 * len(observations))
         factors = []
@@ -181,6 +175,8 @@ class _Iteration:
         return _Plans(backed_up(self.model.tables, actions, following, successors, False), successors)
 
     def _pruned_sum(self, one: _Plans, other: _Plans, tolerance: float) -> tuple[_Plans, float]:
+        if len(one.vectors) == len(other.vectors) == 1:
+            return _Plans(one.vectors + other.vectors, np.maximum(one.successors, other.successors)), 0.0
         fewer_first = (one, other) if len(one.vectors) < len(other.vectors) else (other, one)
         return self._prune([fewer_first], tolerance)[1:]
 

@@ -13,7 +13,8 @@ def first_bound(tables: Tables, blind: bool, accuracy: float, seconds: float, st
     """Vectors [a, s]: below the value of repeating a for ever if `blind`, and otherwise above Q*(s, a).
 
     Either is the fixed point of a monotone operator H with H(q + c) = Hq + discount c. So for any q, it lies
-    between Hq + discount / (1 - discount) times the least and the greatest of Hq - q, and stopping early is safe.
+    between Hq + discount / (1 - discount) times the least and the greatest of Hq - q.
+    Stopping early is therefore safe.
     """
     deadline, ahead = time.monotonic() + seconds, tables.discount / (1 - tables.discount)
     q, previous, sweeps = np.zeros_like(tables.rewards), np.zeros_like(tables.rewards), 1

@@ -31,8 +31,10 @@ EDGE = np.dtype(
 )
 """The belief after an action and an observation. The belief itself is recomputed, and not stored."""
 
-NODE = np.dtype([("edge", "i8"), ("begin", "i8"), ("end", "i8"), ("key", "u8"), ("point", "i8")])
-"""A stored belief: its entries run from `begin` to `end`, and its bounds are in the edge that first led to it."""
+NODE = np.dtype(
+    [("edge", "i8"), ("begin", "i8"), ("end", "i8"), ("key", "u8"), ("point", "i8"), ("on_path", "i8")]
+)
+"""A stored belief, with entries from `begin` to `end`. Its bounds are in the edge that first led to it."""
 
 NODES, EDGES = range(2)
 
@@ -102,7 +104,8 @@ def follow(graph: Graph, edge: int, states: Ints, mass: Floats) -> int:
         number = graph.used[NODES]
         node = graph.nodes[number]
         node.begin = graph.nodes[number - 1].end if number else 0
-        node.edge, node.end, node.key, node.point = edge, node.begin + len(states), key, NONE
+        node.edge, node.end, node.key = edge, node.begin + len(states), key
+        node.point, node.on_path = NONE, 0
         for i in range(len(states)):
             graph.states[node.begin + i], graph.mass[node.begin + i] = states[i], mass[i]
         graph.fan[number, 0] = NONE

@@ -71,7 +71,7 @@ class POMDP:
     `transitions[s, a, s']` is an array, or a SciPy sparse (S*A, S) matrix with row s*A + a.
     `emissions[a, s', z]` is the chance of observing z on arriving in s'. Give `costs` or `rewards`, indexed
     [s, a], [s, a, s'] or [s, a, s', z]; the model keeps their expectation, `payoffs[s, a]`.
-    `start` is the first belief or state, uniform by default. `states`, `actions` and `observations` are names.
+    `start` is the first belief or state, uniform by default. The last three arguments are lists of names.
     """
 
     tables: Tables

@@ -16,7 +16,7 @@ Node = tuple[int, int]
 
 
 def plot_values(solution: Solved, *, ax: Any = None) -> Any:
-    """Draw the alpha vectors of a two-state problem, and their envelope coloured by action. Returns the axes."""
+    """Draw a two-state problem's alpha vectors, and their envelope by action. Returns the axes."""
     plans = plans_of(solution)
     model = plans.model
     if len(model.states) != 2:
@@ -42,9 +42,9 @@ def plot_values(solution: Solved, *, ax: Any = None) -> Any:
 def plot_policy_graph(
     solution: Solved, belief: ArrayLike | None = None, *, depth: int | None = None, ax: Any = None
 ) -> Any:
-    """Draw the plans that follow from a belief: a box is an action, an arrow an observation. Returns the axes.
+    """Draw the plans that follow from a belief: a box is an action, an arrow an observation.
 
-    Columns are decisions, from the left. There are `depth` of them, by default as many as fit.
+    Columns are decisions, from the left. There are `depth` of them, by default up to 8. Returns the axes.
     """
     model = plans_of(solution).model
     columns, actions, arrows = _graph(solution, belief, depth)
@@ -79,7 +79,7 @@ def plot_policy_graph(
 def _graph(
     solution: Solved, belief: ArrayLike | None, depth: int | None
 ) -> tuple[list[list[Node]], dict[Node, int], dict[tuple[Node, Node], list[int]]]:
-    """The nodes (stage, plan) by distance from the first, their actions, and the observations on each arrow."""
+    """The nodes (stage, plan) by distance from the first, their actions, and each arrow's observations."""
     first = plans_of(solution)
     staged = isinstance(solution, ExactSolution)
     stages = solution.stages[:-1] if isinstance(solution, ExactSolution) else (first,)
@@ -104,7 +104,7 @@ def _graph(
 
 
 def _arrow(ax: Any, start: Any, end: Any, label: str, text: dict[str, Any]) -> None:
-    """A curve between two boxes, with its label on it. Arrows that go back bend further, to pass the boxes."""
+    """A labelled curve between two boxes. Arrows that go back bend further, to pass the boxes."""
     from matplotlib.patches import FancyArrowPatch
     from matplotlib.path import Path
 

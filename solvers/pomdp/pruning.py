@@ -37,8 +37,9 @@ class _Room(NamedTuple):
 
 
 def prune(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints) -> tuple[Ints, float]:
-    """Prune the union over g of the sets {parts[i] + parts[j]}, edges[2g] <= i < edges[2g + 1] <= j < edges[2g + 2].
+    """Prune the union over g of the sets {parts[i] + parts[j]}.
 
+    In set g, edges[2g] <= i < edges[2g + 1] <= j < edges[2g + 2].
     Returns the survivors' g, i and j as three rows, and the most by which they fall short at any belief.
     There are no survivors if more than `most` are needed, or once `stop[0]` is set.
     """
@@ -121,34 +122,38 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
 def _judge(
     w: Floats, kept: _Kept, count: int, tolerance: float, basis: Basis, room: _Room
 ) -> tuple[int, float]:
-    """DROPPED and by how much w exceeds `room.mixture`; or WITNESS and its lead at `room.belief`; or STUCK."""
+    """DROPPED and w's excess over `room.mixture`; WITNESS and its lead at `room.belief`; or STUCK."""
     n, known = len(w), min(count, RECENT)
-    inverse, belief = basis.inverse, room.belief
+    inverse = basis.inverse
     top = begin(basis, kept.vectors, kept.recent_ids[_nearest(w, kept.recent[0], known, room.scores)], w)
-    for _ in range(50 + 20 * n):
-        if inverse[n, top] <= tolerance:
+    for _ in range(50 + 20 * len(inverse)):
+        if inverse[0, top] <= tolerance:
             excess = _mix(basis, kept.vectors, w, room.mixture)
             if excess <= tolerance:
                 return DROPPED, excess
-        lowest, size, total, height = 0, 0, 0.0, 0.0
-        for s in range(n):
-            belief[s] = inverse[s, top]
-            if belief[s] < belief[lowest]:
-                lowest = s
-            if belief[s] > 0:
-                room.states[size], room.mass[size] = s, belief[s]
-                size, total, height = size + 1, total + belief[s], height + belief[s] * w[s]
-        if belief[lowest] < -1e-13:
+        lowest, size, total, height = 1, 0, 0.0, 0.0
+        for c in range(1, basis.state_of[0]):
+            s, belief = basis.state_of[c], inverse[c, top]
+            if belief < inverse[lowest, top]:
+                lowest = c
+            if belief > 0:
+                room.states[size], room.mass[size] = s, belief
+                size, total, height = size + 1, total + belief, height + belief * w[s]
+        if inverse[lowest, top] < -1e-13:
             moved = enter_slack(basis, top, lowest)
         else:
             states, mass = room.states[:size], room.mass[:size]
-            level = height - max(0.9 * tolerance * total, 0.5 * inverse[n, top])
+            level = height - max(0.9 * tolerance * total, 0.5 * inverse[0, top])
             k, value = best_above(kept.recent, 0, known, states, mass, level, room.scores)
             if k != NONE:
                 k = kept.recent_ids[k]
             else:
                 k, value = best_above(kept.shelves, 0, count, states, mass, level, room.scores)
                 if k == NONE:
+                    for s in range(n):
+                        room.belief[s] = 0.0
+                    for i in range(size):
+                        room.belief[states[i]] = mass[i]
                     return WITNESS if total > 0.5 else STUCK, (height - value) / total
                 _remember(kept, k)
             moved = enter_vector(basis, top, kept.vectors, k, w)
@@ -164,7 +169,7 @@ def _mix(basis: Basis, vectors: Floats, w: Floats, mixture: Floats) -> float:
     for s in range(n):
         mixture[s] = 0.0
     for r in range(n + 1):
-        k, weight = basis.holds[r], basis.inverse[n, r]
+        k, weight = basis.holds[r], basis.inverse[0, r]
         if k != SLACK and weight > 0:
             total += weight
             for s in range(n):
@@ -217,7 +222,7 @@ def _best_candidate(shelved: Floats, edges: Ints, lead: float, room: _Room) -> t
     """The best candidate at the witness, which is first moved a little off the edges, where ties lie."""
     for s in range(len(room.belief)):
         room.states[s] = s
-        room.mass[s] = max(room.belief[s], 0.0) + lead * (1 + s * 0.618034 % 1) / (32 * len(room.belief))
+        room.mass[s] = room.belief[s] + lead * (1 + s * 0.618034 % 1) / (32 * len(room.belief))
     winner, highest = (0, 0, 0), -np.inf
     for g in range(len(edges) // 2):
         first, middle, last = edges[2 * g], edges[2 * g + 1], edges[2 * g + 2]

@@ -48,26 +48,28 @@ def plant(graph: Graph, plans: Plans, points: Points, states: Ints, mass: Floats
 
 
 @kernel(_nrt=False)
-def trials(search: Search, steps: int, aim: float, sampled: bool) -> int:
-    """Run trials for about `steps` steps, or until the gap is `aim`. Returns the steps taken, or -1 if out of room.
+def trials(search: Search, steps: int, aim: float, sampled: bool) -> bool:
+    """Run trials for about `steps` steps, or until the gap is `aim`. Returns False if out of room.
 
-    A trial ends where the discounted gap is below `aim`. A `sampled` one draws its observations.
+    A trial ends where the discounted gap is below `aim`, and visits no node twice.
+    A `sampled` one draws its observations.
     """
     graph, path, taken = search.graph, search.path, 0
     while taken < steps and graph.edges[0].upper - graph.edges[0].lower > aim:
         node, depth, enough = 0, 0, aim
-        while node != NONE and depth < len(path):
+        while node != NONE and depth < len(path) and not graph.nodes[node].on_path:
             if search.stop[0] or _is_full(search):
-                return taken if search.stop[0] else -1
-            path[depth], depth = node, depth + 1
+                return not _is_full(search)
+            path[depth], depth, graph.nodes[node].on_path = node, depth + 1, 1
             enough /= search.tables.discount
             node = _step(search, node, enough, sampled)
         for back in range(depth - 1, -1, -1):
             if search.stop[0] or _is_full(search):
-                return taken if search.stop[0] else -1
+                return not _is_full(search)
             _back_up(search, path[back])
+            graph.nodes[path[back]].on_path = 0
         taken += depth
-    return taken
+    return True
 
 
 @inner
@@ -94,7 +96,7 @@ def _step(search: Search, node: int, enough: float, sampled: bool) -> int:
     for e in range(graph.fan[node, action], graph.fan[node, action + 1]):
         edge = graph.edges[e]
         excess = edge.chance * (edge.upper - edge.lower - enough)
-        if excess > 0:
+        if excess > 0 and (edge.node == NONE or not graph.nodes[edge.node].on_path):
             total += excess
             if uniform(search.stream) * total < excess if sampled else excess > largest:
                 chosen, largest = e, excess
@@ -160,7 +162,7 @@ def _most_promising(search: Search, node: int) -> int:
 
 @inner
 def _action_value(search: Search, node: int, action: int, above: bool) -> float:
-    """r(b, a) + discount sum_z P(z | b, a) V(b'), where V is the upper bound if `above`, or else the lower."""
+    """r(b, a) + discount sum_z P(z | b, a) V(b'), where V is the upper bound if `above`, else the lower."""
     graph, future = search.graph, 0.0
     for e in range(graph.fan[node, action], graph.fan[node, action + 1]):
         edge = graph.edges[e]

@@ -21,7 +21,7 @@ def put(shelves: Floats, k: int, vector: Floats) -> None:
 
 @inner(forceinline=True)
 def places_on(shelf: int, first: int, last: int) -> tuple[np.uint64, np.uint64]:
-    """Which places on a shelf hold the vectors `first <= k < last`. Unsigned indices let loops be vectorised."""
+    """A shelf's places for vectors `first <= k < last`. Unsigned indices let loops be vectorised."""
     return np.uint64(max(first - shelf * WIDTH, 0)), np.uint64(min(last - shelf * WIDTH, WIDTH))
 
 
@@ -29,7 +29,7 @@ def places_on(shelf: int, first: int, last: int) -> tuple[np.uint64, np.uint64]:
 def best_above(
     shelves: Floats, first: int, last: int, states: Ints, mass: Floats, value: float, scores: Floats
 ) -> tuple[int, float]:
-    """The best of the vectors `first <= k < last` at a sparse belief, and its value; NONE unless above `value`."""
+    """The best vector `first <= k < last` at a sparse belief, and its value; NONE unless above `value`."""
     best, odd = NONE, len(states) % 4
     for shelf in range(first // WIDTH, (last - 1) // WIDTH + 1):
         places = places_on(shelf, first, last)

@@ -15,7 +15,7 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.backup import relative_rounding
+from bellproof.solvers.pomdp.backup import gain_and_forfeit, relative_rounding
 from bellproof.solvers.pomdp.belief import EVERY, Branches, as_belief, branch_from, scatter
 from bellproof.solvers.pomdp.exact import EXACT_SECONDS, LONGEST_HORIZON, BudgetExceeded, solve_exactly
 from bellproof.solvers.pomdp.model import MOST_CELLS, POMDP, Tables
@@ -28,7 +28,10 @@ IGNORED_BITS = 10
 
 @dataclass(frozen=True)
 class LookAhead:
-    """The optimal `value` of a belief, an optimal first `action`, and the value `q[a]` of starting with a."""
+    """The optimal `value` of a belief, an optimal first `action`, and the value `q[a]` of starting with a.
+
+    `error_bound` is that of `value`.
+    """
 
     value: float
     action: int
@@ -37,7 +40,7 @@ class LookAhead:
 
 
 class _Level(NamedTuple):
-    """Edge i leaves the pair belief*A + action `source[i]` with `chance[i]`, for the next level's `target[i]`."""
+    """Edge i leads from `source[i]` (belief*A + action) with `chance[i]` to the next level's `target[i]`."""
 
     rewards: Floats
     source: Ints
@@ -67,15 +70,16 @@ def look_ahead(
             level, values = tree.valued(beliefs, model.sign * tail.stages[0].vectors)
         except _Outgrown as limit:
             raise BudgetExceeded(
-                f"Horizon {horizon} outgrew {limit}; horizon {len(levels) + tail.horizon} is in reach. With a "
-                "discount below 1, leave out the horizon to get a policy and bounds on its value.",
+                f"Horizon {horizon} outgrew {limit}; horizon {len(levels) + tail.horizon} is in reach. "
+                "With a discount below 1, leave out the horizon to get a policy and bounds on its value.",
                 tail,
             ) from None
     for rewards, source, chance, target in reversed([*levels, level]):
         future = np.bincount(source, chance * values[target], rewards.size).reshape(rewards.shape)
         q = rewards + model.discount * future
         values = q.max(axis=1)
-    largest = np.abs(model.tables.rewards).max() * np.sum(model.discount ** np.arange(horizon))
+    gain, forfeit = gain_and_forfeit(model)
+    largest = (2 * gain + forfeit) * np.sum(model.discount ** np.arange(horizon))
     error_bound = tail.error_bound + depth * largest * (2.0 ** (IGNORED_BITS - 52) + relative_rounding(model))
     return LookAhead(float(model.sign * values[0]), int(q[0].argmax()), model.sign * q[0], float(error_bound))
 

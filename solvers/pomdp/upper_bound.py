@@ -130,7 +130,7 @@ def _describe(points: Points, graph: Graph, node: int, k: int) -> None:
 
 @kernel(_nrt=False)
 def tidy_points(points: Points, graph: Graph, stop: Ints) -> None:
-    """Drop the points that others have overtaken, and move what is known of certain beliefs to the corners."""
+    """Drop the points that others have overtaken, and move certain beliefs' bounds to the corners."""
     for k in range(points.used[LISTED]):
         node = points.node[k]
         if graph.nodes[node].point == k and not stop[0]:

@@ -25,14 +25,14 @@ def write(model: Any, path: Where) -> None:
 
 
 def write_alpha(solution: Solved, path: Where) -> None:
-    """Save the first stage's vectors: for each, its action, its entries and an empty line. Costs are negated."""
+    """Save each first-stage vector: its action, its entries and an empty line. Costs are negated."""
     plans = plans_of(solution)
     rewards = plans.model.sign * plans.vectors + 0.0
     _save(path, (f"{a}\n{_joined(vector)}\n" for a, vector in zip(plans.actions, rewards, strict=True)))
 
 
 def write_pg(solution: Solved, path: Where) -> None:
-    """Save for each vector its number, its action and its successors, or `-` after an impossible observation."""
+    """Save each vector's number, action and successors, with `-` for an impossible observation."""
     plans = plans_of(solution)
     rows = (" ".join("-" if k == NOTHING else str(k) for k in row) for row in plans.successors.tolist())
     _save(path, (f"{k} {plans.actions[k]}  {row}" for k, row in enumerate(rows)))

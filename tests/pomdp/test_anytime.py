@@ -90,3 +90,19 @@ def test_progress_is_shown_and_ctrl_c_stops_the_work(horizon, monkeypatch):
         pomdp.solve(HARD, horizon, time_limit=3600)
     assert ("between" if horizon is None else "of 30") in shown[0]
     assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huge_penalty_that_can_be_avoided_costs_no_accuracy(seed):
+    base = random_model(seed, shape=(3, 3, 2))
+    costs = base.payoffs.copy()
+    costs[0, 0] = 1e30
+    model = pomdp.POMDP(base.transitions, base.emissions, costs=costs, discount=0.6)
+    solution, exact = pomdp.solve(model, time_limit=60), pomdp.solve(model, horizon=30, tol=1e-4)
+    assert solution.gap <= 1e-4
+    assert solution.lower - 2e-4 <= exact.value() <= solution.upper + 2e-4
+
+
+def test_a_discount_near_one_converges_or_says_that_it_cannot():
+    assert pomdp.solve(pomdp.tiger(discount=0.99), gap=0.01, time_limit=60).converged
+    assert pomdp.solve(pomdp.tiger(discount=1 - 1e-15), time_limit=0.1).stopped_by == "rounding"

@@ -46,7 +46,7 @@ def test_an_unmet_goal_is_status_one(solve):
     status, out, err = solve("hard.pomdp --horizon 30 --max-vectors 20")
     assert (status, out) == (1, "") and "--start-only" in err
     status, out, _ = solve("hard.pomdp --time-limit 0.05 --gap 1e-4")
-    assert status == 1 and "time ran out" in out
+    assert status == 1 and "limited by time" in out
     assert solve("hard.pomdp --time-limit 0.05")[0] == 0
 
 

@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import linprog
 
 from bellproof.solvers import pomdp
@@ -168,3 +169,10 @@ def test_look_ahead_has_a_budget_too(monkeypatch):
     monkeypatch.setattr(tree, "MOST_CELLS", 10**5)
     with pytest.raises(pomdp.BudgetExceeded, match="is in reach"):
         pomdp.look_ahead(random_model(2, shape=(12, 4, 6)), 30)
+
+
+def test_pruning_over_very_many_states():
+    S, rewards = 40_000, np.random.default_rng(0).normal(size=(40_000, 2))
+    stay = sparse.eye_array(S, format="csr")[np.repeat(np.arange(S), 2)]
+    model = pomdp.POMDP(stay, np.ones((2, S, 1)), rewards=rewards, discount=1)
+    assert pomdp.solve(model, horizon=3).value() == pytest.approx(3 * rewards.mean(axis=0).max())

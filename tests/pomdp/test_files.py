@@ -86,7 +86,8 @@ def test_start_beliefs_and_reset(read, line, start):
 
 def test_a_name_may_look_like_a_keyword(read):
     model = read(
-        "discount: 1 values: reward states: Uniform t actions: r observations: o start: Uniform t: r identity o: r: *: o 1 r: r: t: *: o 5"
+        "discount: 1 values: reward states: Uniform t actions: r observations: o start: Uniform "
+        "t: r identity o: r: *: o 1 r: r: t: *: o 5"
     )
     assert (model.start.tolist(), model.payoffs.tolist()) == ([1, 0], [[0], [5]])
 
@@ -213,7 +214,8 @@ def test_damaged_files_give_a_model_or_a_format_error(read, rounds):
 
 def test_a_large_sparse_model_stays_sparse(read):
     model = read(
-        "discount: 1 values: cost states: 50000 actions: 2 observations: 3 T: * identity O: * uniform R: 1:*:*:2 6"
+        "discount: 1 values: cost states: 50000 actions: 2 observations: 3 "
+        "T: * identity O: * uniform R: 1:*:*:2 6"
     )
     assert len(model.tables.moves.value) == 100_000
     assert model.payoffs[-1].tolist() == [0, 2]

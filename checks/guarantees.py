@@ -49,6 +49,7 @@ ROBUST_PROBLEMS = replace(
     formula=lambda _: sp.S.Zero,
     admits=lambda c: SPECIFICATIONS["lqr_gain"].admits({name: c[name] for name in PROBLEM}),
     sizes={"n": (3, 3), "m": (2, 2)},
+    iterative=False,
 )
 
 
@@ -134,7 +135,7 @@ def _bounded(
                         bound <= (tol or 1.001e-8 * float(max(abs(true)) or 1)), f"{said}, which is too wide"
                     )
 
-    return _hold(function, claim, promise, sample(domain, 30, 0), domain)
+    return _hold(function, claim, promise, sample(replace(domain, iterative=False), 30, 0), domain)
 
 
 def solve_bound() -> Report:

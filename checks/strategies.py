@@ -14,6 +14,8 @@ from bellproof.checks.specification import Specification, fingerprint
 
 REGIMES = {"plain": 0.5, "integer": 0.15, "large": 0.17, "tiny": 0.12, "long": 0.06}
 """Each regime's share of a sample."""
+AT_UNIT_SCALE = {"plain": 0.75, "integer": 0.19, "long": 0.06}
+"""For a fixed point. An iteration's absolute threshold has a meaning only for data of a known size."""
 
 _generator: ContextVar[random.Random] = ContextVar("generator")
 
@@ -69,8 +71,8 @@ def sample(specification: Specification, examples: int, seed: int) -> list[Case]
     token = _generator.set(random.Random(seed))
     try:
         share = 0.0
-        for regime in REGIMES:
-            share += REGIMES[regime]
+        for regime, part in (AT_UNIT_SCALE if specification.iterative else REGIMES).items():
+            share += part
             _collect(specification, regime, cases, max(1, round(examples * share)))
             if not cases:
                 break

@@ -183,6 +183,15 @@ def linear_programme(transitions, payoffs, discount):
     return scipy.optimize.linprog(np.ones(len(payoffs)), rows, -payoffs.ravel(), bounds=(None, None)).x
 
 
+@right("solve_mdp", sense="max")
+def value_iteration_to_the_last_digits(transitions, payoffs, discount):
+    values = np.zeros(len(payoffs))
+    while True:
+        values, old = bellman_q(transitions, payoffs, discount, values).max(axis=1), values
+        if np.abs(values - old).max() < 1e-12:
+            return values
+
+
 @right("td_update")
 def td_update(values, state, payoff, next_state, terminated, step, discount):
     target = payoff if terminated else payoff + discount * values[next_state]
@@ -289,6 +298,15 @@ def gain_by_iteration(A, B, Q, R):
     for _ in range(250):
         P = riccati_in_closed_loop(P, A, B, Q, R)
     return solve(R + B.T @ P @ B, B.T @ P @ A)
+
+
+@right("lqr_gain", tol=1e-6)
+def gain_by_iteration_to_a_threshold(A, B, Q, R):
+    P = Q + np.eye(len(A))
+    while True:
+        P, old = riccati_step(P, A, B, Q, R), P
+        if np.abs(P - old).max() < 1e-10:
+            return solve(R + B.T @ P @ B, B.T @ P @ A)
 
 
 @right("kalman_predict")
@@ -408,6 +426,8 @@ def in_single_precision(function, returned):
 SINGLE = [
     (in_single_precision(function, returned), specification, options)
     for function, specification, options in RIGHT
-    if "tol" not in options and function not in (ascent_in_place, q_learning_with_a_single_precision_error)
+    if "tol" not in options
+    and function
+    not in (ascent_in_place, q_learning_with_a_single_precision_error, value_iteration_to_the_last_digits)
     for returned in (np.float32, np.float64)
 ]

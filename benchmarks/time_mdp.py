@@ -3,7 +3,7 @@
 Each time covers building the model from arrays already in memory, with whatever checks the library makes,
 and solving it for values and a policy to 1e-6. Every peer's values are checked against ours. QuantEcon runs
 modified policy iteration, and policy iteration too on dense models. mdpsolver runs its modified policy
-iteration from nested lists made beforehand; on large models it is stopped once it is slower than QuantEcon.
+iteration from nested lists made beforehand; on large models it is stopped after QuantEcon's time or 2 s.
 Ratios use every core, and the note gives the ratio on one thread.
 """
 
@@ -154,7 +154,7 @@ def compare(P: Any, r: np.ndarray, lists: dict[str, Any], discount: float) -> tu
         )
     if not small:
         call = functools.partial(with_mdpsolver, lists, discount, True)
-        times["mdpsolver"] = alone["mdpsolver"] = time_within(times["QuantEcon"], call, values)
+        times["mdpsolver"] = alone["mdpsolver"] = time_within(min(times["QuantEcon"], 2), call, values)
     row = against_fastest("", alone)
     return times, row.peer_seconds / row.seconds
 

@@ -62,6 +62,12 @@ def higher(x: float, y: float) -> float:
     return x if x > y else y
 
 
+@kernel(_nrt=False, forceinline=True)
+def lower(x: float, y: float) -> float:
+    """min(x, y), likewise."""
+    return x if x < y else y
+
+
 @loop
 def greedy_backup(
     rows: Rows,

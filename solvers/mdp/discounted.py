@@ -134,8 +134,10 @@ class _Iteration:
         """
         spread, times, done = self.high - self.low, 1, 0
         while True:
-            backups(times)
-            self.values, self.spare = self.spare, self.values
+            at_once = times if entries < 2 * ENTRIES_PER_THREAD else 1  # threads meet after each backup
+            for _ in range(times // at_once):
+                backups(at_once)
+                self.values, self.spare = self.spare, self.values
             self.low, self.high = extremes(self.values, self.spare)
             before, spread, done = spread, self.high - self.low, done + times
             if spread <= target:
@@ -144,9 +146,8 @@ class _Iteration:
             if rate == 0 or (done >= 4 and rate * patience < math.log(10)):
                 return False
             self.progress.advance(0)
-            if entries < 2 * ENTRIES_PER_THREAD:
-                needed = (math.log(spread) - math.log(target)) / rate
-                times = int(min(needed, 2 * done, SLICE // entries)) | 1
+            needed = (math.log(spread) - math.log(target)) / rate
+            times = int(min(needed, 2 * done, SLICE // entries)) | 1
 
     def ordered_policy_iteration(self) -> None:
         """For chains that mix slowly: rough evaluations, with Gauss-Seidel improvement between them."""

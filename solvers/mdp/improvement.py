@@ -4,10 +4,12 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp.bellman import Problem, action_value, certify, extremes, higher, largest
+from bellproof.solvers.mdp.bellman import Problem, action_value, certify, extremes, higher, largest, lower
 from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop
 from bellproof.solvers.mdp.threads import split
 
+FEW_ENTRIES = 32
+"""With no more than this for each state, reading all its rows is quicker than choosing among them."""
 BATCH = 256
 """How many states' challengers are listed before any is read, so that their rows can be fetched early."""
 
@@ -75,7 +77,7 @@ def _begin(
         best, second, choice, longest = -np.inf, -np.inf, np.uint64(0), np.uint64(0)
         for a in range(n_actions):
             reward, row = rewards[s, a], s * n_actions + a
-            second = higher(second, -higher(-reward, -best))
+            second = higher(second, lower(reward, best))
             choice = a if reward > best else choice
             best, longest = higher(best, reward), max(longest, np.uint64(rows[1][row] - rows[0][row]))
         policy[s], earned[s], rivals[s], room[s] = choice, best, second, longest
@@ -141,19 +143,33 @@ def _improve(
     last: int,
 ) -> int:
     n_actions, changes = np.uint64(rewards.shape[1]), 0
+    read_all = rows[3].size <= FEW_ENTRIES * values.size
     for batch in range(first, last, BATCH):
         begin, end, count = np.uint64(batch), np.uint64(min(batch + BATCH, last)), np.uint64(0)
         for s in range(begin, end):
             out[s] = action_value(chain, s, earned[s], discount, values)
         for s in range(begin, end):
-            if rivals[s] + drift > out[s]:
-                rival, held, best = -np.inf, np.uint64(policy[s]), out[s]
+            if rivals[s] + drift <= out[s]:
+                continue
+            rival, held, best = -np.inf, np.uint64(policy[s]), out[s]
+            if read_all:
+                choice = held
+                for a in range(n_actions):
+                    q = action_value(rows, s * n_actions + a, rewards[s, a], discount, values)
+                    q = -np.inf if a == held else q
+                    rival, choice = higher(rival, lower(q, best)), a if q > best else choice
+                    best = higher(best, q)
+                if choice != held:
+                    out[s], policy[s], earned[s] = best, choice, rewards[s, choice]
+                    _take(rows, np.int64(s * n_actions + choice), chain, np.int64(s))
+                    changes += 1
+            else:
                 for a in range(n_actions):
                     ceiling = rewards[s, a] + top if a != held else -np.inf
                     listed[0, count], listed[1, count] = s, s * n_actions + a
                     count += np.uint64(ceiling > best)
                     rival = higher(rival, -np.inf if ceiling > best else ceiling)
-                rivals[s] = rival - drift
+            rivals[s] = rival - drift
         for i in range(np.int64(count)):
             if i + AHEAD < np.int64(count):
                 fetch(rows, listed[1, i + AHEAD], listed[1, i + AHEAD])

@@ -3,6 +3,7 @@
 The kernels here read each number once and only say whether something is amiss. NumPy then finds what.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -16,6 +17,7 @@ from bellproof.solvers.mdp.processor import fused_multiply_add
 from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, loop
 from bellproof.solvers.mdp.threads import split
 
+TINY_MODEL = 1024
 AS_TYPED = 16 * UNIT
 """A row whose sum is this close to 1 is left as it is: dividing would only round it again."""
 ADVICE = "If the rest is the chance of stopping, send it to an absorbing state."
@@ -142,21 +144,24 @@ def backup_error(longest: int, slack: float) -> float:
     return (3 * depth(longest) + 12) * UNIT + 2 * slack
 
 
-@kernel
-def _adopt_dense(dense: Floats, payoffs: Floats, sign: float) -> tuple[Rows, tuple[float, float, int]]:
-    source = compress(dense)
-    states, chances = np.empty(source[2].size, np.uint32), np.empty(source[2].size, np.float64)
-    found = _adopt(source, states, chances, payoffs, sign, np.int64(0), len(payoffs))
-    pointers = source[0].view(np.uint32)
-    return (pointers[:-1], pointers[1:], states, chances), found
+@functools.lru_cache(maxsize=64)
+def _every_entry(n_states: int, n_actions: int) -> tuple[NDArray[np.int32], NDArray[np.int32], Index, Index]:
+    """Pointers and states that list every entry of a dense array, and the rows' starts and ends."""
+    pointers = np.arange(n_states * n_actions + 1, dtype=np.int32) * n_states
+    unsigned = pointers.view(np.uint32)
+    return pointers, np.arange(pointers[-1], dtype=np.int32) % n_states, unsigned[:-1], unsigned[1:]
 
 
 def compressed_model(dense: Floats, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:
-    """`sparse_model` of a dense array, in one compiled call unless there is something to report."""
-    rows, (worst, slack, longest) = _adopt_dense(dense, payoffs, sign)
-    if worst > validate.ROW_SUM_WARNING:
-        return sparse_model(compress(dense), name, payoffs, sign)
-    return rows, backup_error(longest, slack)
+    """`sparse_model` of a dense array. A tiny one keeps its zeros, which cost less to read than to drop."""
+    if (size := dense.size) <= TINY_MODEL:
+        pointers, listed, starts, ends = _every_entry(*payoffs.shape)
+        states, chances = np.empty(size, np.uint32), np.empty(size)
+        source = pointers, listed, dense.ravel()
+        worst, slack, longest = _adopt(source, states, chances, payoffs, sign, 0, len(payoffs))
+        if worst <= validate.ROW_SUM_WARNING:
+            return (starts, ends, states, chances), backup_error(longest, slack)
+    return sparse_model(compress(dense), name, payoffs, sign)
 
 
 def sparse_model(source: Compressed, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:

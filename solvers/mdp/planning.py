@@ -32,7 +32,7 @@ def solve(
     validate.choice("method", method, discounted.METHODS)
     problem = _problem(model)
     reads_few = model._checksums is not None and method == "auto" and horizon is None and model.discount < 1
-    if not reads_few:
+    if model._checksums and not reads_few:
         model._checked_rows()
     try:
         values, policy, bound = _answer(model, problem, tol, method, horizon, final_values)

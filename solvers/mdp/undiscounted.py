@@ -86,7 +86,7 @@ class _Places:
             )
 
     def chain(self, choices: Ints) -> Rows:
-        """The chosen rows, empty for STOP, with a spare entry so that they never read as dense."""
+        """The chosen rows, empty for STOP. A spare entry marks them as sparse."""
         starts, ends, states, chances = self.rows
         going = choices != STOP
         pointers, where = positions((starts[choices] * going, ends[choices] * going, states, chances))

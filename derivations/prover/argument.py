@@ -89,11 +89,13 @@ class Argument:
             return True
         return False
 
-    def attempt(self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], assumed: list[sp.Basic]) -> Outcome:
+    def attempt(
+        self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], assumed: list[sp.Basic], work: int
+    ) -> Outcome:
         """Prove `lhs relation rhs`, whose derivatives have been computed and whose conditions are `own`."""
         statement = self.statement
         try:
-            with allowance(1_500_000):
+            with allowance(work):
                 if any(each.has(sp.MatrixExpr, sp.MatrixBase) for each in (lhs, rhs)):
                     return self._about_matrices(lhs, rhs, [*assumed, *own])
                 poly, relation = self.reader.relation(lhs, statement.relation, rhs)

@@ -15,8 +15,9 @@ from bellproof.derivations.prover.search.trials import Trials
 from bellproof.derivations.prover.statement import Statement, check_expressions, expression, read_statement
 from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
 
-WORK = 3_000_000
-BACKSTOP_SECONDS = 20
+WORK = 2_000_000
+SHORT_PROOF, LONG_PROOF = 30_000, 1_000_000
+BACKSTOP_SECONDS = 10
 
 
 def prove(
@@ -67,7 +68,10 @@ def _decide(statement: Statement, result: Result) -> Result:
     trials = Trials(statement, needed, [condition for condition in needed if not condition.has(sp.Ne)])
     found = trials.audit()
     if found is None:
-        outcome = stuck or argument.attempt(lhs, rhs, own, assumed + others)
+        outcome = stuck or argument.attempt(lhs, rhs, own, assumed + others, SHORT_PROOF)
+        if not outcome.proved and (found := trials.second_look()) is None:
+            outcome = stuck or argument.attempt(lhs, rhs, own, assumed + others, LONG_PROOF)
+    if found is None:
         found = trials.witness() if outcome.proved else trials.thorough()
     if found is not None:
         _check_ranges(statement, refuted=True)
@@ -123,10 +127,8 @@ def _check_derivatives(statement: Statement) -> None:
             )
             moved &= {family(v) for v in derivative.variables}
             defined = family(core.lhs)
-            lone = (
-                isinstance(core.lhs, sp.Symbol | sp.Indexed | sp.MatrixSymbol)
-                or core.lhs.is_Function
-                and defined != core.lhs
+            lone = isinstance(core.lhs, sp.Symbol | sp.Indexed | sp.MatrixSymbol) or (
+                core.lhs.is_Function and defined != core.lhs
             )
             if lone and defined in held - moved and any(family(n) in moved for n in nodes(core.rhs)):
                 raise ValueError(

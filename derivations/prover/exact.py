@@ -147,6 +147,8 @@ class Evaluator:
         tick: Callable[[], None] = lambda: None,
     ) -> None:
         self.unknown, self.tick = unknown, tick
+        self.moving: list[Any] = []
+        """The variables of the derivatives that we are inside of."""
 
     def __call__(self, node: Any, values: Values) -> Any:
         if node.is_Number or node.is_NumberSymbol:
@@ -244,8 +246,12 @@ class Evaluator:
             return self(function, values)
         *earlier, variable = variables
         point = self(variable, values)
-        moving = _dummies(point)
-        value = self.derivative(function, earlier, {**values, variable: moving})
+        moving = _dummies(point, len(self.moving))
+        self.moving.append(moving)
+        try:
+            value = self.derivative(function, earlier, {**values, variable: moving})
+        finally:
+            self.moving.pop()
         if value.has(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.floor, sp.ceiling, AppliedUndef):
             raise Undefined(f"{function} may have no derivative.")
         if not is_matrix(point):
@@ -257,7 +263,7 @@ class Evaluator:
 
     def expectation(self, node: Expectation, values: Values) -> Any:
         noises = [(n, self(n.args[1], values), self(n.args[2], values)) for n in node.args[1:]]
-        errors = [_dummies(mean) for _, mean, _ in noises]
+        errors = [_dummies(mean, sp.Dummy()) for noise, mean, _ in noises]
         shifted = {
             noise.args[0]: mean + error for (noise, mean, _), error in zip(noises, errors, strict=True)
         }
@@ -344,10 +350,14 @@ def _indexed(base: sp.IndexedBase, indices: tuple[int, ...]) -> sp.Indexed:
     return sp.Indexed(base, *indices)
 
 
-def _dummies(like: Any) -> Any:
-    return (
-        Matrix(*like.shape, [sp.Dummy(real=True) for _ in like]) if is_matrix(like) else sp.Dummy(real=True)
-    )
+@functools.lru_cache(maxsize=2**12)
+def _dummy(*_: object) -> sp.Dummy:
+    """The same one for the same purpose, so that SymPy remembers its work."""
+    return sp.Dummy(real=True)
+
+
+def _dummies(like: Any, *purpose: object) -> Any:
+    return Matrix(*like.shape, lambda *at: _dummy(at, *purpose)) if is_matrix(like) else _dummy(*purpose)
 
 
 def substitute(slope: Any, point: Values, function: Any) -> Any:

@@ -6,7 +6,7 @@ from bellproof.derivations.prover.work import tick
 
 EFFORT = 400_000
 """In z3's own units, which don't depend on the machine."""
-BACKSTOP_MILLISECONDS = 4000
+BACKSTOP_MILLISECONDS = 1500
 
 
 def z3() -> Any:

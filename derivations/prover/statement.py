@@ -145,8 +145,7 @@ def read_where(where: Mapping[Any, Any] | None) -> Where:
             raise ValueError(f"where has {index}: {ends}; write where={{k: (1, K)}}.")
         low, high = map(expression, ends)
         if (
-            index.is_real
-            and not index.is_integer
+            (index.is_real and not index.is_integer)
             or low.is_infinite
             or False in (low.is_integer, high.is_integer or high is sp.oo or None)
         ):

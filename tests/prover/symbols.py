@@ -3,7 +3,9 @@ from sympy import Eq, IndexedBase, MatrixSymbol, Sum, exp, symbols
 K, N, n, m = symbols("K N n m", integer=True, positive=True)
 i, j, k, l, s, t = symbols("i j k l s t", integer=True)
 a, b, c, alpha, beta, lam = symbols("a b c alpha beta lambda", real=True)
-x, y, z, p, q, w, r, d, V, W, P, Q, theta = map(IndexedBase, "x y z p q w r d V W P Q theta".split())
+x, y, z, p, q, w, r, d, V, W, P, Q, theta = map(
+    IndexedBase, ["x", "y", "z", "p", "q", "w", "r", "d", "V", "W", "P", "Q", "theta"]
+)
 A, C, M, X = (MatrixSymbol(name, n, n) for name in "ACMX")
 B, G = MatrixSymbol("B", n, m), MatrixSymbol("G", m, n)
 R = MatrixSymbol("R", m, m)

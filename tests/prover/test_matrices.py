@@ -143,7 +143,7 @@ def test_inequality(name):
         ((A + C).I, A.I + C.I),
         (Trace(A * C * M), Trace(A * M * C)),
         (Derivative(v.T * A * v, v), 2 * A * v),
-        ((I - L * G) * P * (I - L * G).T + L * R * L.T, (I - L * G) * P),
+        (P - L * G * P, P - P * G.T * L.T),
         (Determinant(2 * A), 2 * Determinant(A)),
     ],
 )
@@ -158,5 +158,6 @@ def test_invertibility_is_reported():
 
 
 def test_a_matrix_that_is_never_invertible_proves_nothing():
-    singular = v * e.T * Trace(A) - Trace(A.T) * v * e.T
-    assert prove(Inverse(singular) * A, C).verdict == "undecided"
+    assert (
+        prove(A.I * v, e, given=[Eq(A * v, ZeroMatrix(n, 1)), Eq(Trace(v.T * v), 1)]).verdict == "undecided"
+    )

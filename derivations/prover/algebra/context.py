@@ -77,7 +77,7 @@ class Context:
 
     def summed(self, indices: Sequence[Atom], constraints: Sequence[Poly], body: Poly) -> Poly:
         """The normal form of a sum over the values of the indices that meet the constraints."""
-        return sums.summed(self, indices, constraints, body)
+        return sums.summed(self, indices, constraints, body).map(self._eliminated)
 
     def _normal_power(self, atom: Atom, exponent: Number) -> Poly | None:
         tick()

@@ -85,8 +85,9 @@ def match(
             continue
         missing = [i for i in unknowns if i in ours.free and i not in found]
         if len(missing) == 1 and theirs.is_integer:
-            if (value := (ours.replace(found) - theirs).solve(missing[0])) is not None:
-                found[missing[0]] = value
+            if (slope := ours.slope(missing[0])) in (1, -1):
+                rest = ours - missing[0].poly * slope
+                found[missing[0]] = (theirs - rest.replace(found)) * slope
         elif not missing and ours.replace(found) != theirs:
             return None
     return found

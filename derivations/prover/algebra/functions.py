@@ -171,10 +171,8 @@ def power(context: "Context", base: Poly, exponent: Poly) -> Poly:
     try:
         zero = vanishes(context, base)
     except Split as split:
-        if (
-            split.kind == "integer"
-            and context.can_split(split.poly)
-            or split.poly.free.isdisjoint(context.bound)
+        if (split.kind == "integer" and context.can_split(split.poly)) or split.poly.free.isdisjoint(
+            context.bound
         ):
             raise
         return unchanged

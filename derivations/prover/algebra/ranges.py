@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bellproof.derivations.prover.algebra import domains, functions
+from bellproof.derivations.prover.algebra import domains, functions, integers
 from bellproof.derivations.prover.algebra.facts import Split, is_closed
 from bellproof.derivations.prover.algebra.terms import (
     Atom,
@@ -41,8 +41,10 @@ class Cuts:
         for atom in (
             atom for poly in polys for atom in poly.walk() if atom.kind in ("sum", "product", "max")
         ):
-            starts.update(atom.args[1::2])
-            stops.update(high + 1 for high in atom.args[2::2])
+            constraints, _ = domains.opened_as(atom, atom.name)
+            for place, (constraint, end) in enumerate(zip(constraints, atom.args[1:], strict=True)):
+                if not integers.entails(frozenset(constraints) - {constraint}, constraint):
+                    (stops if place % 2 else starts).add(end + place % 2)
         usable = (
             frozenset(p for p in points if p.free.isdisjoint(ignored) and not any(map(is_closed, p.free)))
             for points in (starts, stops)
@@ -55,9 +57,16 @@ class Cuts:
         pairs = (pair for points in (self.starts, self.stops) for pair in itertools.combinations(points, 2))
         return any(self.anywhere or (a - b).is_number for a, b in pairs)
 
-    def inside(self, context: "Context", low: Poly, high: Poly) -> Poly | None:
-        """A point, above low and at most high if the range is long enough, at which to cut."""
-        for points, end, side in ((self.starts, low, 1), (self.stops, high + 1, -1)):
+    def inside(
+        self, context: "Context", low: Poly, high: Poly, ends: tuple[bool, bool] = (True, True)
+    ) -> Poly | None:
+        """A point, above low and at most high if the range is long enough, at which to cut.
+
+        `ends` says which of the two may be peeled. One that merely follows from other limits isn't.
+        """
+        for points, end, side in itertools.compress(
+            ((self.starts, low, 1), (self.stops, high + 1, -1)), ends
+        ):
             for point in sorted(points, key=by_key):
                 if (gap := (point - end) * side).is_number and 0 < gap.offset <= WRITTEN_OUT:
                     return end + side
@@ -137,7 +146,9 @@ def _product(context: "Context", within: "Context", span: domains.Range, body: P
             added = context.normal(domains.binder("sum", [span], atom.args[1]).poly)
             value = functions.nonzero_power(context, atom.args[0], added * exponent)
         else:
-            value = term([(domains.binder("product", [span], base), exponent)])
+            alone = domains.binder("product", [span], base).poly
+            alone = alone if base == body else multiply(_pieces(context, "product", *span, base))
+            value = functions.rational_power(context, alone, exponent)
         result = result * value
     return result
 

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 
 from bellproof.derivations.prover.algebra import domains
 from bellproof.derivations.prover.algebra.facts import SIGNS, bindings, landmarks
-from bellproof.derivations.prover.algebra.terms import UNKNOWN, Atom, Monomial, Number, Poly, by_key, over
+from bellproof.derivations.prover.algebra.terms import (
+    UNIT,
+    UNKNOWN,
+    Atom,
+    Monomial,
+    Number,
+    Poly,
+    by_key,
+    over,
+)
 
 if TYPE_CHECKING:
     from bellproof.derivations.prover.algebra.context import Context
@@ -26,11 +35,16 @@ def of_sum(a: Signs, b: Signs) -> Signs:
     return frozenset(z for x in a for y in b for z in (ANY if x * y < 0 else {x or y}))
 
 
-def instances(context: "Context", poly: Poly) -> Iterator[tuple[Poly, str]]:
-    """The instances of facts that mention an entry of the Poly, and whose guards hold."""
+def instances(context: "Context", poly: Poly, length: int | None = None) -> Iterator[tuple[Poly, str]]:
+    """The instances of facts that mention an entry of the Poly, and whose guards hold.
+
+    With a `length`, only of facts that have so many terms, besides a constant.
+    """
     targets = landmarks(poly) or sorted(poly.free, key=by_key)
     names = {atom.name for atom in targets if atom.kind in UNKNOWN}
     for fact in context.facts:
+        if length is not None and len(fact.poly.terms) - (UNIT in fact.poly.terms) != length:
+            continue
         if fact.indices and fact.families and names.isdisjoint(fact.families):
             continue
         for binding in bindings(fact, targets):
@@ -73,7 +87,7 @@ def sign(context: "Context", poly: Poly) -> Signs:
                 possible &= {side} if context.entails(poly * side - 1) else {0, side}
     if len(possible) > 1:
         lead, slope = poly.ordered[-1]
-        for known, relation in instances(context, poly):
+        for known, relation in instances(context, poly, len(poly.terms.keys() - {UNIT})):
             if lead in known.terms:
                 ratio = over(slope, known.terms[lead])
                 if (rest := poly - known * ratio).is_number:

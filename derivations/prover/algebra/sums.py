@@ -151,7 +151,8 @@ def _sum_atom(context: "Context", indices: Indices, constraints: list[Poly], bod
         return ZERO
     for depth, (i, low, high) in enumerate(limits):
         outer = [p for j, first, last in limits[:depth] for p in (j.poly - first, last - j.poly)]
-        if (point := context.cuts.inside(context.inside((), outer), low, high)) is not None:
+        ends = (i.poly - low in constraints, high - i.poly in constraints)
+        if (point := context.cuts.inside(context.inside((), outer), low, high, ends)) is not None:
             return _halves(context, indices, constraints, body, i.poly - point)
     return rewriting.simplified(context, atom)
 

@@ -21,7 +21,7 @@ An exponent is negative only on an atom that isn't zero, and fractional only on 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from bellproof.derivations.prover.work import Stuck, tick
@@ -116,7 +116,8 @@ class Poly:
         if not isinstance(other, Poly):
             return Poly({m: c * other for m, c in self.terms.items()}) if other else ZERO
         tick(len(self.terms) * len(other.terms))
-        return add(_times(a, b, x * y) for a, x in self.terms.items() for b, y in other.terms.items())
+        parts = [_times(a, b, x * y) for a, x in self.terms.items() for b, y in other.terms.items()]
+        return parts[0] if len(parts) == 1 else add(parts)
 
     def __pow__(self, exponent: int) -> "Poly":
         result = ONE
@@ -185,18 +186,21 @@ class Poly:
 
     def map(self, image: Callable[[Atom, Number], "Poly | None"]) -> "Poly":
         """Replace each power of an atom by its image, or keep it where that is None."""
-        parts = []
+        parts, changed = [], False
         for monomial, coefficient in self.terms.items():
-            images = [(factor, image(*factor)) for factor in factors(monomial)]
-            part = Poly({frozenset(factor for factor, new in images if new is None): coefficient})
-            parts.append(multiply([part, *(new for _, new in images if new is not None)]))
-        return add(parts)
+            images = {factor: new for factor in factors(monomial) if (new := image(*factor)) is not None}
+            part = Poly({monomial.difference(images): coefficient})
+            for new in images.values():
+                part = part * new
+            parts.append(part)
+            changed = changed or bool(images)
+        return add(parts) if changed else self
 
     def replace(self, values: Mapping[Atom, "Poly"]) -> "Poly":
         """Substitute for free indices. The result has the right value, but may not be in normal form."""
         if self.free.isdisjoint(values):
             return self
-        return self.map(lambda a, e: None if a.free.isdisjoint(values) else raised(a.replace(values), e))
+        return _replaced(self, frozenset(item for item in values.items() if item[0] in self.free))
 
     def walk(self) -> Iterator[Atom]:
         """Every atom, at any depth, in a repeatable order."""
@@ -204,6 +208,12 @@ class Poly:
             yield atom
             for argument in atom.args:
                 yield from argument.walk()
+
+
+@lru_cache(maxsize=2**14)
+def _replaced(poly: Poly, items: frozenset[tuple[Atom, Poly]]) -> Poly:
+    values = dict(items)
+    return poly.map(lambda a, e: None if a.free.isdisjoint(values) else raised(a.replace(values), e))
 
 
 def by_key(item: "Atom | Poly") -> str:
@@ -215,10 +225,12 @@ def union(items: Iterable[Atom | Poly]) -> frozenset[Atom]:
     return frozenset().union(*(item.free for item in items))
 
 
+@lru_cache(maxsize=2**14)
 def factors(monomial: Monomial) -> list[tuple[Atom, Number]]:
     return sorted(monomial, key=lambda factor: factor[0].key)
 
 
+@lru_cache(maxsize=2**14)
 def spell(monomial: Monomial) -> str:
     return "*".join(f"{atom.key}^{exponent}" for atom, exponent in factors(monomial))
 

@@ -145,7 +145,7 @@ class Squares:
     def _as_square(self, held: Terms, letter: Letter, cyclic: bool) -> tuple[Poly, Terms] | None:
         """k and g with held = k g' letter g."""
         pairs = [
-            (u, v, c) for word, c in held.items() for M, u, v in self._splits(word, cyclic) if M == (letter,)
+            (u, v, c) for word, c in held.items() for M, u, v in self._splits(word, cyclic) if (letter,) == M
         ]
         squares = {u: c for u, v, c in pairs if u == v}
         if not squares:

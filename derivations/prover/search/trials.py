@@ -27,6 +27,7 @@ from bellproof.derivations.prover.work import OutOfWork, allowance, tick
 
 Sizes = dict[sp.Symbol, sp.Integer]
 MOST_INDEX_CHOICES = 12
+INDEX_CHOICES_IN_AUDIT = 3
 DENIALS = {"=": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 FAILED = (Undefined, Unsolved, ZeroDivisionError)
 
@@ -58,14 +59,18 @@ class Trials:
 
     def audit(self) -> Counterexample | None:
         """A short look: the least sizes, and two more."""
-        return self.search(itertools.islice(self.schedule(), 3), 100_000)
+        return self.search(itertools.islice(self.schedule(), 3), 100_000, INDEX_CHOICES_IN_AUDIT)
+
+    def second_look(self) -> Counterexample | None:
+        """Worth taking before a long proof is tried."""
+        return self.search(itertools.islice(self.schedule(), 3, 25), 60_000)
 
     def witness(self) -> Counterexample | None:
         """Go on until one point meets every hypothesis and condition."""
         return self.thorough(lambda: self.witnesses > 0)
 
     def thorough(self, enough: Any = lambda: False) -> Counterexample | None:
-        schedule = itertools.takewhile(lambda _: not enough(), itertools.islice(self.schedule(), 3, 260))
+        schedule = itertools.takewhile(lambda _: not enough(), itertools.islice(self.schedule(), 3, 200))
         found = self.search(schedule, 400_000)
         with contextlib.suppress(OutOfWork), allowance(250_000):
             for sizes in itertools.islice(self.size_choices(), 5):
@@ -73,13 +78,15 @@ class Trials:
                     found = self.by_model(sizes, refuting=self.witnesses > 0)
         return found
 
-    def search(self, schedule: Iterator[tuple[Sizes, int]], work: int) -> Counterexample | None:
+    def search(
+        self, schedule: Iterator[tuple[Sizes, int]], work: int, most: int = MOST_INDEX_CHOICES
+    ) -> Counterexample | None:
         with contextlib.suppress(OutOfWork), allowance(work):
             for sizes, attempt in schedule:
                 with contextlib.suppress(*FAILED, OutOfWork), allowance(work // 4):
                     point = Point(self.unknowns, sizes, Draw(self.random, STYLES[attempt % len(STYLES)]))
                     point.meet_requirements(shuffled=attempt % 3 == 2 or (attempt > 0 and not self.witnesses))
-                    if (found := self.at(point, self.index_choices(point))) is not None:
+                    if (found := self.at(point, self.few(self.index_choices(point), most))) is not None:
                         return found
                 tick(50)
         return None
@@ -206,9 +213,7 @@ class Trials:
                         {**values, index: sp.Integer(i)} for i in self.few(range(first, last + 1), 16)
                     ]
             choices = self.few(extended, 64)
-        return self.few(
-            [values for values in choices if point.meets(self.restrictions, values)], MOST_INDEX_CHOICES
-        )
+        return [values for values in choices if point.meets(self.restrictions, values)]
 
     def few(self, items: Any, most: int) -> list[Any]:
         if len(items) <= most:

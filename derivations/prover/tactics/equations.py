@@ -1,6 +1,7 @@
 """Showing that a Poly is zero."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 
 from bellproof.derivations.prover.algebra import functions, rewriting
@@ -42,6 +43,8 @@ def _by_algebra(situation: Situation, goal: Poly, anywhere: bool = False, eager:
     if not eager and not any(rule.atom.kind == "sum" for rule in situation.context().rules):
         return False
     context, goal = situation.settled(goal, anywhere, eager)
+    if anywhere and len({p - p.offset for p in context.cuts.starts | context.cuts.stops}) < 3:
+        return is_zero(goal)
     goal = clear_denominators(goal)[0]
     if not goal:
         return True
@@ -50,13 +53,17 @@ def _by_algebra(situation: Situation, goal: Poly, anywhere: bool = False, eager:
 
 
 def _in_span(context: Context, goal: Poly) -> bool:
-    """Whether the goal is a linear combination of the equations, each multiplied and summed somehow."""
+    """Whether the goal is a linear combination of the equations, each multiplied and summed somehow.
+
+    If not, and an equation would have fitted the goal itself but for an end of its range, that end is a case.
+    """
     equations = [fact for fact in context.facts if fact.relation == "="]
     basis: dict[Monomial, Poly] = {}
+    splits: list[Split] = []
     frontier, seen = [monomial for monomial, _ in goal.ordered], set(goal.terms)
-    for _ in range(ROUNDS if equations else 0):
+    for number in range(ROUNDS if equations else 0):
         found = []
-        for zero in (zero for monomial in frontier for zero in _zeros(context, monomial, equations)):
+        for zero in _zeros(context, frontier, equations, [] if number else splits):
             found += [monomial for monomial, _ in zero.ordered if monomial not in seen]
             seen.update(zero.terms)
             if zero := _reduced(zero, basis):
@@ -64,14 +71,22 @@ def _in_span(context: Context, goal: Poly) -> bool:
                 if is_zero(goal := _reduced(goal, basis)):
                     return True
         frontier = found
+    if splits:
+        raise splits[0]
     return False
 
 
-def _zeros(context: Context, monomial: Monomial, equations: list[Fact]) -> Iterator[Poly]:
-    for fact in equations:
+def _zeros(
+    context: Context, targets: list[Monomial], equations: list[Fact], splits: list[Split]
+) -> Iterator[Poly]:
+    for target, fact in itertools.product(targets, equations):
         for lead, _ in fact.poly.ordered:
-            with contextlib.suppress(Stuck):
-                yield from rewriting.consequences(context, monomial, fact, lead)
+            try:
+                yield from rewriting.consequences(context, target, fact, lead)
+            except Split as split:
+                splits.append(split)
+            except Stuck:
+                continue
 
 
 def _reduced(poly: Poly, basis: dict[Monomial, Poly]) -> Poly:

@@ -22,7 +22,9 @@ from bellproof.derivations.prover.algebra.terms import (
     by_key,
     clear_denominators,
     multiply,
+    over,
     term,
+    union,
 )
 from bellproof.derivations.prover.tactics import smt
 from bellproof.derivations.prover.tactics.situation import Situation, by_cases
@@ -50,14 +52,16 @@ def _attempt(situation: Situation, goal: Poly, relation: str, depth: int) -> boo
     if context.sign(goal) <= SIGNS[relation]:
         return True
     functions.settle_deltas(context, goal)
-    if smt.follows(situation, context, goal, relation):
-        return True
     if relation == "!=":
-        return any(proves_sign(situation, side, ">", depth) for side in (goal, -goal))
-    return any(
-        all(proves_sign(*subgoal, depth) for subgoal in subgoals)
-        for subgoals in _reductions(situation, context, goal, relation)
-    )
+        sides = (proves_sign(situation, side, ">", depth) for side in (goal, -goal))
+        return smt.follows(situation, context, goal, relation) or any(sides)
+    hidden = any(atom.kind in ("abs", "max") and _has_sum(atom) for atom in goal.atoms)
+    if not hidden and smt.follows(situation, context, goal, relation):
+        return True
+    for subgoals in _reductions(situation, context, goal, relation):
+        if all(proves_sign(*subgoal, depth) for subgoal in subgoals):
+            return True
+    return hidden and smt.follows(situation, context, goal, relation)
 
 
 Subgoal = tuple[Situation, Poly, str]
@@ -98,16 +102,21 @@ def _reductions(situation: Situation, context: Context, goal: Poly, relation: st
 def _through_facts(
     situation: Situation, context: Context, goal: Poly, relation: str
 ) -> Iterator[list[Subgoal]]:
-    """Replace a lone entry by a bound on it that holds sums, as a Bellman equation or inequality does."""
-    if situation.introduced > 2:
-        return
-    for atom in (atom for atom in sorted(goal.atoms, key=by_key) if atom.kind == "entry"):
-        for known, kind in signs.instances(context, atom.poly):
-            line, slope = goal.linear_in(atom), known.coefficient(atom)
-            if line and slope and kind != "!=" and any(map(_has_sum, known.atoms)) and known.linear_in(atom):
-                weight = line[0] * Fraction(1, slope)
-                if kind == "=" or -1 not in context.sign(weight):
-                    yield [(situation.new_indices(1)[0], goal - weight * known, relation)]
+    """Replace an entry by a bound on it: under a sum, or where the bound itself holds sums."""
+    for monomial, coefficient in goal.ordered if situation.introduced < 3 else ():
+        indices, limits, body = domains.flattened(context, (), Poly({monomial: coefficient}), everything=True)
+        inside = context.inside(indices, limits)
+        for atom in (atom for atom in sorted(body.atoms, key=by_key) if atom.kind == "entry"):
+            for known, kind in signs.instances(inside, atom.poly) if (line := body.linear_in(atom)) else ():
+                slope = known.coefficient(atom)
+                useful = any(map(_has_sum, known.atoms)) or (
+                    kind != "=" and not atom.free.isdisjoint(indices)
+                )
+                if slope and useful and kind != "!=" and len(known.terms) > 1:
+                    weight = line[0] * over(1, slope)
+                    if kind == "=" or -1 not in inside.sign(weight):
+                        surplus = context.summed(indices, limits, weight * known)
+                        yield [(situation.new_indices(1)[0], goal - surplus, relation)]
 
 
 def _termwise(situation: Situation, context: Context, goal: Poly, relation: str) -> Iterator[list[Subgoal]]:
@@ -143,7 +152,7 @@ def _termwise(situation: Situation, context: Context, goal: Poly, relation: str)
             break
         summand = add(body * chosen[rest] * Fraction(1, len(ways)) for ways in placed for rest, body in ways)
         spread = chosen[tuple(slots)]
-        for correction in (ZERO, *_corrections(context, goal, slots, domain, spread, weights[tuple(slots)])):
+        for correction in (*_corrections(goal, slots, domain, spread, weights[tuple(slots)]), ZERO):
             yield [*aside, (case, summand + correction, relation)]
         if constant and choice == 0:
             yield [(situation, constant + strays, relation), (case, summand - constant * spread, ">=")]
@@ -177,7 +186,8 @@ def _weights(
     inside = context.but(constraints=context.constraints.union(p for p in domain if p not in limits))
     pool = [atom for atom in pool if not atom.free.isdisjoint(rest)][:8]
     products = [multiply(atom.poly for atom in each) for each in itertools.combinations(pool, len(rest))]
-    deltas = [Atom("delta", None, rest[0].poly - i.poly).poly for i in sorted(goal.free, key=by_key)]
+    subscripts = union(atom for atom in smt.visible(goal) if atom.kind == "entry")
+    deltas = [Atom("delta", None, rest[0].poly - i.poly).poly for i in sorted(subscripts, key=by_key)]
     later = []
     for weight in [*products, ONE, *(deltas if len(rest) == 1 else [])]:
         with contextlib.suppress(Split, Stuck):
@@ -192,13 +202,13 @@ def _weights(
 
 
 def _corrections(
-    context: Context, goal: Poly, slots: list[Atom], domain: list[Poly], weight: Poly, weights: list[Poly]
+    goal: Poly, slots: list[Atom], domain: list[Poly], weight: Poly, weights: list[Poly]
 ) -> Iterator[Poly]:
     """Terms that add up to 0, and supply the tangent in Gibbs's and Jensen's inequalities."""
     if len(slots) > 1 or not any(atom.kind in ("log", "power") for atom in goal.walk()):
         return
     for other in weights[:3]:
-        if other != weight:
+        if other != weight and other.atom and weight.atom:
             yield other - weight
     for atom in sorted(goal.atoms, key=by_key):
         inner = atom.args[-1].atom if atom.kind in ("log", "power") else None

@@ -11,6 +11,7 @@ from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quant
 from bellproof.derivations.prover.algebra.ranges import NO_CUTS, Cuts
 from bellproof.derivations.prover.algebra.rewriting import Rule
 from bellproof.derivations.prover.algebra.terms import (
+    ZERO,
     Atom,
     Poly,
     by_key,
@@ -34,6 +35,8 @@ class Situation:
     constraints: frozenset[Poly] = frozenset()
     facts: tuple[Fact, ...] = ()
     """As they were stated, not in normal form."""
+    cases: tuple[Fact, ...] = ()
+    """Those of the facts that say which case this is. The others may need them to be normalised."""
     introduced: int = 0
     """How many indices the proof has named so far."""
     methods: list[str] = field(default_factory=list)
@@ -92,7 +95,7 @@ def by_cases(situation: Situation, tactic: Tactic, depth: int = 0) -> bool:
         sides = (
             [Fact(poly, "!="), Fact(poly, "=")] if kind == "zero" else [Fact(poly, ">"), Fact(-poly, ">=")]
         )
-        cases = [situation.assuming(side) for side in sides]
+        cases = [replace(situation.assuming(side), cases=(*situation.cases, side)) for side in sides]
     situation.methods.append("taking the cases apart")
     return all(by_cases(case, tactic, depth + 1) for case in cases)
 
@@ -101,7 +104,7 @@ def _build(situation: Situation, cuts: Cuts, eager: bool) -> Context:
     context = _with_constraints(Context(cuts=cuts), situation.constraints)
     simplest_first = sorted(situation.facts, key=lambda fact: sum(1 for _ in fact.poly.walk()))
     bounds = [fact for fact in simplest_first if fact.relation != "=" or fact.poly.is_integer]
-    for fact in bounds:
+    for fact in dict.fromkeys([*situation.cases, *bounds]):
         context = _with_facts(context, _normal_facts(context, fact))
     before = context
     equations = []
@@ -110,7 +113,7 @@ def _build(situation: Situation, cuts: Cuts, eager: bool) -> Context:
             context = context.but(rules=(*context.rules, Rule(fact, fact.solved_for or functions.E)))
         else:
             equations.append(fact)
-    for fact in sorted(equations, key=lambda fact: not fact.is_ground):
+    for fact in sorted(equations, key=lambda fact: (fact not in situation.cases, not fact.is_ground)):
         for normal in _normal_facts(context, fact):
             bounds += _each_term_bounded(context, normal)
             if normal.is_ground and (solved := _solve(context, normal.poly, fact.solved_for)):
@@ -119,7 +122,8 @@ def _build(situation: Situation, cuts: Cuts, eager: bool) -> Context:
             elif eager and normal.indices and (total := _only_sum(normal.poly)):
                 context = context.but(rules=(*context.rules, Rule(normal, total)))
             else:
-                context = _with_facts(context, [normal])
+                cleared = clear_denominators(normal.poly)[0] if normal.is_ground else normal.poly
+                context = _with_facts(context, [replace(normal, poly=cleared)])
     if context is not before:
         for fact in dict.fromkeys([*bounds, *(fact for fact in context.facts if fact.relation == "=")]):
             context = _with_facts(context, _normal_facts(context, fact))
@@ -196,9 +200,7 @@ def _normal_facts(context: Context, fact: Fact) -> list[Fact]:
                 return []
             halves = (replace(fact, guards=(*own, side)) for side in (split.poly, -split.poly - 1))
             return [each for half in halves for each in _normal_facts(context, half)]
-        if fact.relation == "=":
-            poly = clear_denominators(poly)[0] if not fact.indices or is_zero(poly) else poly
-        return [Fact(poly, fact.relation, fact.indices, tuple(own))]
+        return [Fact(ZERO if is_zero(poly) else poly, fact.relation, fact.indices, tuple(own))]
     return []
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import sympy
 
 from bellproof.derivations.prover import constants, reals
-from bellproof.derivations.prover.algebra.reading import written
 from bellproof.derivations.prover.algebra import domains, functions, signs
 from bellproof.derivations.prover.algebra.context import Context
 from bellproof.derivations.prover.algebra.facts import Fact, Split, is_closed, quantified
+from bellproof.derivations.prover.algebra.reading import written
 from bellproof.derivations.prover.algebra.terms import (
     ZERO,
     Atom,

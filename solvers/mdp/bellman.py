@@ -9,7 +9,7 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp.rows import Rows, expectation, loop
+from bellproof.solvers.mdp.rows import Rows, expectation, loop, unsigned
 from bellproof.solvers.mdp.threads import split
 
 TINY = 1e-290
@@ -80,9 +80,9 @@ def greedy_backup(
     last: int,
 ) -> None:
     """Write T v, and the first action that attains it."""
-    n_actions = np.uint64(rewards.shape[1])
-    for s in range(np.uint64(first), np.uint64(last)):
-        best, choice = -np.inf, np.uint64(0)
+    n_actions = unsigned(rewards.shape[1])
+    for s in range(unsigned(first), unsigned(last)):
+        best, choice = -np.inf, unsigned(0)
         for a in range(n_actions):
             q = action_value(rows, s * n_actions + a, rewards[s, a], discount, values)
             choice = a if q > best else choice
@@ -95,7 +95,7 @@ def policy_backup(
     chain: Rows, rewards: Floats, discount: float, values: Floats, out: Floats, first: int, last: int
 ) -> None:
     """The same with one row, and one reward, for each state."""
-    for s in range(np.uint64(first), np.uint64(last)):
+    for s in range(unsigned(first), unsigned(last)):
         out[s] = action_value(chain, s, rewards[s], discount, values)
 
 

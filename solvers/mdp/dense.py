@@ -37,7 +37,7 @@ def is_mostly_zero(dense: Floats) -> bool:
     """Judged from 64 rows, spread evenly."""
     rows = dense.reshape(-1, len(dense))
     sample = rows[:: len(rows) // 64 + 1]
-    return 5 * np.count_nonzero(sample != 0) < sample.size
+    return 5 * int(np.count_nonzero(sample != 0)) < sample.size
 
 
 def dense_model(

@@ -10,7 +10,7 @@ from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp.bellman import higher
 from bellproof.solvers.mdp.processor import prefetch
-from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop, sparse_block
+from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop, sparse_block, unsigned
 
 
 @kernel
@@ -24,7 +24,7 @@ def outward_order(rows: Rows, values: Floats) -> Index:
     for filling in range(2):  # count each state's predecessors, then list them
         for s in range(n):
             mark = np.uint32(filling * n + s + 1)
-            for k in range(np.uint64(starts[s * n_actions]), np.uint64(ends[(s + 1) * n_actions - 1])):
+            for k in range(unsigned(starts[s * n_actions]), unsigned(ends[(s + 1) * n_actions - 1])):
                 after = states[k]
                 if seen[after] != mark:
                     seen[after] = mark
@@ -48,7 +48,7 @@ def outward_order(rows: Rows, values: Floats) -> Index:
                 spare += 1
             seen[spare], order[count] = 1, spare
             count += 1
-        for k in range(np.uint64(pointers[order[head]]), np.uint64(pointers[order[head] + 1])):
+        for k in range(unsigned(pointers[order[head]]), unsigned(pointers[order[head] + 1])):
             if not seen[sources[k]]:
                 seen[sources[k]], order[count] = 1, sources[k]
                 count += 1
@@ -68,26 +68,26 @@ def renumbered(rows: Rows, rewards: Floats, order: Index, rank: Index) -> tuple[
 @loop
 def _copy_in_order(rows: Rows, order: Index, rank: Index, copy: Rows) -> None:
     starts, ends, states, chances = rows
-    n_actions, place, row = np.uint64(starts.size // order.size), np.uint64(0), np.uint64(0)
+    n_actions, place, row = unsigned(starts.size // order.size), unsigned(0), unsigned(0)
     for i in range(order.size):
         _fetch_ahead(rows, order, i, n_actions)
-        for source in range(order[i] * n_actions, (order[i] + np.uint64(1)) * n_actions):
-            k = np.uint64(starts[source])
+        for source in range(order[i] * n_actions, (order[i] + unsigned(1)) * n_actions):
+            k = unsigned(starts[source])
             while k < ends[source]:
                 copy[2][place], copy[3][place] = rank[states[k]], chances[k]
-                place, k = place + np.uint64(1), k + np.uint64(1)
+                place, k = place + unsigned(1), k + unsigned(1)
             copy[1][row] = place
-            row += np.uint64(1)
+            row += unsigned(1)
 
 
 @kernel(_nrt=False, forceinline=True)
-def _fetch_ahead(rows: Rows, order: Index, i: int, n_actions: np.uint64) -> None:
+def _fetch_ahead(rows: Rows, order: Index, i: int, n_actions: int) -> None:
     """Start loading the rows of a state that comes soon after order[i], unless they lie next in memory."""
     if i + 2 * AHEAD < order.size and abs(np.int64(order[i + AHEAD]) - np.int64(order[i])) != AHEAD:
         later, soon = order[i + 2 * AHEAD] * n_actions, order[i + AHEAD] * n_actions
         prefetch(rows[0], later)
         prefetch(rows[1], later + n_actions)
-        fetch(rows, soon, soon + n_actions - np.uint64(1))
+        fetch(rows, soon, soon + n_actions - unsigned(1))
 
 
 @kernel
@@ -99,17 +99,17 @@ def flow_order(chain: Rows) -> Index:
     level, counts = np.zeros(n, np.uint32), np.zeros(n + 3, np.uint32)
     for s in range(n):
         best, choice = 0.0, np.uint32(s)
-        for k in range(np.uint64(starts[s]), np.uint64(ends[s])):
+        for k in range(unsigned(starts[s]), unsigned(ends[s])):
             chance = chances[k] if states[k] != s else 0.0
             choice = states[k] if chance > best else choice
             best = higher(best, chance)
         likeliest[s] = choice
     for first in range(n):
-        s, length = np.uint32(first), 0
-        while level[s] == 0:
-            level[s], order[length] = 1, s
-            s, length = likeliest[s], length + 1
-        step = np.int64(level[s])
+        here, length = unsigned(first), 0
+        while level[here] == 0:
+            level[here], order[length] = 1, here
+            here, length = unsigned(likeliest[here]), length + 1
+        step = np.int64(level[here])
         for i in range(length):
             step += 1
             level[order[length - 1 - i]] = step
@@ -126,7 +126,7 @@ def flow_order(chain: Rows) -> Index:
 def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Floats, order: Index) -> None:
     """One sweep of v(s) <- max_a q(s, a), solved for v(s) where an action may stay in s."""
     starts, ends, states, chances = rows
-    n_actions = np.uint64(rewards.shape[1])
+    n_actions = unsigned(rewards.shape[1])
     for i in range(order.size):
         _fetch_ahead(rows, order, i, n_actions)
         prefetch(rewards, order[min(i + AHEAD, order.size - 1)] * n_actions)
@@ -134,7 +134,7 @@ def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Float
         best, values[s] = -np.inf, 0.0
         for a in range(n_actions):
             total = stay = 0.0
-            for k in range(np.uint64(starts[s * n_actions + a]), np.uint64(ends[s * n_actions + a])):
+            for k in range(unsigned(starts[s * n_actions + a]), unsigned(ends[s * n_actions + a])):
                 total += chances[k] * values[states[k]]
                 stay += chances[k] if states[k] == s else 0.0
             q = rewards[s, a] + discount * total
@@ -148,14 +148,14 @@ def as_system(chain: Rows, discount: float, order: Index, rank: Index, system: R
     starts, ends, states, chances = chain
     for i in range(order.size):
         rank[order[i]] = i
-    place = np.uint64(0)
+    place = unsigned(0)
     for i in range(order.size):
-        _fetch_ahead(chain, order, i, np.uint64(1))
+        _fetch_ahead(chain, order, i, unsigned(1))
         s, first, stay = order[i], place, 0.0
-        for k in range(np.uint64(starts[s]), np.uint64(ends[s])):
+        for k in range(unsigned(starts[s]), unsigned(ends[s])):
             stay += chances[k] if states[k] == s else 0.0
             system[2][place], system[3][place] = rank[states[k]], discount * chances[k]
-            place += np.uint64(states[k] != s)
+            place += unsigned(states[k] != s)
         system[0][i], system[1][i], scales[i] = first, place, 1.0
         if stay:
             scales[i] = 1 / (1 - discount * stay)

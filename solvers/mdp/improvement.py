@@ -5,7 +5,7 @@ import numpy as np
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.bellman import Problem, action_value, certify, extremes, higher, largest, lower
-from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop
+from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop, unsigned
 from bellproof.solvers.mdp.threads import split
 
 FEW_ENTRIES = 32
@@ -30,8 +30,9 @@ class Improver:
         starts, ends = np.empty(n, np.uint32), np.empty(n, np.uint32)
         split(_begin, n, rewards.size, rows, rewards, self.policy, self.rewards, self._rivals, ends)
         self.entries = _lay_out(ends, starts)
-        space = (np.empty(self.entries, np.uint32), np.empty(self.entries)) if rows[2].size else rows[2:]
-        self.chain: Rows = (starts, ends, *space)
+        self.chain: Rows = starts, ends, rows[2], rows[3]
+        if rows[2].size:
+            self.chain = starts, ends, np.empty(self.entries, np.uint32), np.empty(self.entries)
         split(_take_all, n, self.entries, rows, self.policy, self.chain)
         self._last_values, self._drift = np.zeros(n), 0.0
 
@@ -57,7 +58,8 @@ class Improver:
             self._rivals.fill(np.inf)
             self._drift = 0.0
         low, high = extremes(out, values)
-        return *certify(values, out, low, high, discount, rounding), low, high, changes
+        bound, size = certify(values, out, low, high, discount, rounding)
+        return bound, size, low, high, changes
 
 
 @loop
@@ -72,14 +74,14 @@ def _begin(
     last: int,
 ) -> None:
     """Each state's best reward and its action, the second best, and the length of its longest row."""
-    n_actions = np.uint64(rewards.shape[1])
-    for s in range(np.uint64(first), np.uint64(last)):
-        best, second, choice, longest = -np.inf, -np.inf, np.uint64(0), np.uint64(0)
+    n_actions = unsigned(rewards.shape[1])
+    for s in range(unsigned(first), unsigned(last)):
+        best, second, choice, longest = -np.inf, -np.inf, unsigned(0), unsigned(0)
         for a in range(n_actions):
             reward, row = rewards[s, a], s * n_actions + a
             second = higher(second, lower(reward, best))
             choice = a if reward > best else choice
-            best, longest = higher(best, reward), max(longest, np.uint64(rows[1][row] - rows[0][row]))
+            best, longest = higher(best, reward), max(longest, unsigned(rows[1][row] - rows[0][row]))
         policy[s], earned[s], rivals[s], room[s] = choice, best, second, longest
 
 
@@ -95,12 +97,12 @@ def _lay_out(room: Index, starts: Index) -> int:
 @kernel(_nrt=False, forceinline=True)
 def _take(rows: Rows, row: int, chain: Rows, s: int) -> None:
     """Make `row` the chain's row for state s. Dense rows are pointed at, not copied."""
-    k, end = np.uint64(rows[0][row]), np.uint64(rows[1][row])
+    k, end = unsigned(rows[0][row]), unsigned(rows[1][row])
     if rows[2].size:
-        place = np.uint64(chain[0][s])
+        place = unsigned(chain[0][s])
         while k < end:
             chain[2][place], chain[3][place] = rows[2][k], rows[3][k]
-            place, k = place + np.uint64(1), k + np.uint64(1)
+            place, k = place + unsigned(1), k + unsigned(1)
         chain[1][s] = place
     else:
         chain[0][s], chain[1][s] = k, end
@@ -142,16 +144,16 @@ def _improve(
     first: int,
     last: int,
 ) -> int:
-    n_actions, changes = np.uint64(rewards.shape[1]), 0
+    n_actions, changes = unsigned(rewards.shape[1]), 0
     read_all = rows[3].size <= FEW_ENTRIES * values.size
     for batch in range(first, last, BATCH):
-        begin, end, count = np.uint64(batch), np.uint64(min(batch + BATCH, last)), np.uint64(0)
+        begin, end, count = unsigned(batch), unsigned(min(batch + BATCH, last)), unsigned(0)
         for s in range(begin, end):
             out[s] = action_value(chain, s, earned[s], discount, values)
         for s in range(begin, end):
             if rivals[s] + drift <= out[s]:
                 continue
-            rival, held, best = -np.inf, np.uint64(policy[s]), out[s]
+            rival, held, best = -np.inf, unsigned(policy[s]), out[s]
             if read_all:
                 choice = held
                 for a in range(n_actions):
@@ -167,13 +169,13 @@ def _improve(
                 for a in range(n_actions):
                     ceiling = rewards[s, a] + top if a != held else -np.inf
                     listed[0, count], listed[1, count] = s, s * n_actions + a
-                    count += np.uint64(ceiling > best)
+                    count += unsigned(ceiling > best)
                     rival = higher(rival, -np.inf if ceiling > best else ceiling)
             rivals[s] = rival - drift
         for i in range(np.int64(count)):
             if i + AHEAD < np.int64(count):
                 fetch(rows, listed[1, i + AHEAD], listed[1, i + AHEAD])
-            s, row = np.uint64(listed[0, i]), np.uint64(listed[1, i])
+            s, row = unsigned(listed[0, i]), unsigned(listed[1, i])
             a = row - s * n_actions
             loser = q = action_value(rows, row, rewards[s, a], discount, values)
             if q > out[s]:

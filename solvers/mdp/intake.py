@@ -14,7 +14,7 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp.processor import fused_multiply_add
-from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, loop
+from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, loop, unsigned
 from bellproof.solvers.mdp.threads import split
 
 TINY_MODEL = 1024
@@ -50,22 +50,22 @@ def _adopt(
     low, high = np.int64(pointers[first * n_actions]), np.int64(pointers[last * n_actions])
     if not 0 <= low <= high <= given.size:
         return np.inf, slack, longest
-    for k in range(np.uint64(low), np.uint64(high)):
-        sound &= (np.uint64(listed[k]) < np.uint64(n_states)) & (given[k] >= 0) & (given[k] < np.inf)
+    for k in range(unsigned(low), unsigned(high)):
+        sound &= (unsigned(listed[k]) < unsigned(n_states)) & (given[k] >= 0) & (given[k] < np.inf)
         states[k], chances[k] = listed[k], given[k]
     for s in range(first, last):
         sound &= _payoffs_are_sound(payoffs, sign, s)
         for a in range(n_actions):
-            row = np.uint64(s * n_actions + a)
-            start, end = np.int64(pointers[row]), np.int64(pointers[row + np.uint64(1)])
+            row = unsigned(s * n_actions + a)
+            start, end = np.int64(pointers[row]), np.int64(pointers[row + unsigned(1)])
             if not low <= start <= end <= high:
                 return np.inf, slack, longest
-            total, k = 0.0, np.uint64(start)
-            while k < np.uint64(end):
-                part, stop = 0.0, min(k + np.uint64(BLOCK), np.uint64(end))
+            total, k = 0.0, unsigned(start)
+            while k < unsigned(end):
+                part, stop = 0.0, min(k + unsigned(BLOCK), unsigned(end))
                 while k < stop:
                     part += chances[k]
-                    k += np.uint64(1)
+                    k += unsigned(1)
                 total += part
             off, available = abs(total - 1), abs(payoffs[s, a]) < np.inf
             longest = max(longest, end - start)
@@ -90,7 +90,7 @@ def compress(dense: Floats) -> Compressed:
     pointers[0] = count = 0
     for row in range(pointers.size - 1):
         for s in range(n_states):
-            chance = flat[np.uint64(row * n_states + s)]
+            chance = flat[unsigned(row * n_states + s)]
             if chance != 0:
                 states[count], chances[count] = s, chance
                 count += 1
@@ -172,7 +172,7 @@ def sparse_model(source: Compressed, name: str, payoffs: Floats, sign: float) ->
     worst, slack, longest = found[0] if len(found) == 1 else map(max, zip(*found, strict=True))
     if worst > validate.ROW_SUM_WARNING:
         sums = np.bincount(check_entries(source, *payoffs.shape), source[2], payoffs.size)
-        check_actions(name, payoffs, sign, sums.reshape(payoffs.shape))
+        check_actions(name, payoffs, sign, sums.reshape(payoffs.shape).astype(np.float64))
     pointers = source[0].astype(np.uint32)
     return (pointers[:-1], pointers[1:], states, chances), backup_error(longest, slack)
 
@@ -184,7 +184,10 @@ def compressed(name: str, matrix: Any) -> Compressed:
         matrix = matrix.copy()
         matrix.check_format()
     matrix = matrix.tocsr()
-    pointers, states = np.require(matrix.indptr, None, "CW"), np.require(matrix.indices, None, "CW")
+    pointers, states = (
+        np.require(matrix.indptr, None, ["C", "W"]),
+        np.require(matrix.indices, None, ["C", "W"]),
+    )
     ends = (pointers[0], pointers[-1]) if pointers.shape == (matrix.shape[0] + 1,) else None
     if ends != (0, states.size) or states.shape != matrix.data.shape:
         raise ValueError(f"{name} is a malformed sparse matrix: its indptr, indices and data don't agree.")

@@ -56,10 +56,10 @@ class Evaluator:
             matrix = chain[3].reshape(-1, n)[chain[0] // n]
             matrix *= -self._discount
             matrix.flat[:: n + 1] += 1
-            step = np.linalg.solve(matrix, step)
+            step[:] = np.linalg.solve(matrix, step)
         elif self._factorise or not self._iterate(chain, step, max(residual / size, 1e-10)):
             self._factorise = True
-            step = _factorised(as_matrix(chain, n), self._discount, step)
+            step[:] = _factorised(as_matrix(chain, n), self._discount, step)
         step *= size
         values += step
 

@@ -26,6 +26,8 @@ BLOCK = 128
 AHEAD = 12
 """How many states ahead a loop that jumps about in memory asks for what it will need."""
 
+unsigned: Any = np.uint64
+"""Numba tests each signed index for being negative, which an inner loop can't afford."""
 loop = kernel(_nrt=False)
 """A kernel that allocates nothing, and so needn't count references to its arrays."""
 
@@ -47,12 +49,12 @@ def _dense_block(chances: Floats, values: Floats) -> float:
 def sparse_block(states: Index, chances: Floats, start: int, end: int, values: Floats) -> float:
     """The sum of chances[k] values[states[k]] over start <= k < end."""
     total = 0.0
-    k = np.uint64(start)
-    while k + np.uint64(1) < np.uint64(end):
-        j = k + np.uint64(1)
+    k = unsigned(start)
+    while k + unsigned(1) < unsigned(end):
+        j = k + unsigned(1)
         total += chances[k] * values[states[k]] + chances[j] * values[states[j]]
-        k += np.uint64(2)
-    if k < np.uint64(end):
+        k += unsigned(2)
+    if k < unsigned(end):
         total += chances[k] * values[states[k]]
     return total
 
@@ -73,7 +75,7 @@ def _in_blocks(states: Index, chances: Floats, start: int, end: int, values: Flo
 def expectation(rows: Rows, row: int, values: Floats) -> float:
     """The sum over s' of P(s' | row) values[s']."""
     starts, ends, states, chances = rows
-    start, end = np.int64(starts[np.uint64(row)]), np.int64(ends[np.uint64(row)])
+    start, end = np.int64(starts[unsigned(row)]), np.int64(ends[unsigned(row)])
     if states.size and end - start <= BLOCK:
         return sparse_block(states, chances, start, end, values)
     return _in_blocks(states, chances, start, end, values)
@@ -82,8 +84,8 @@ def expectation(rows: Rows, row: int, values: Floats) -> float:
 @kernel(_nrt=False, forceinline=True)
 def fetch(rows: Rows, first: int, last: int) -> None:
     """Start loading the sparse rows from `first` to `last` inclusive, or as much as is worth it."""
-    start = np.int64(rows[0][np.uint64(first)])
-    end = min(np.int64(rows[1][np.uint64(last)]), start + 64)
+    start = np.int64(rows[0][unsigned(first)])
+    end = min(np.int64(rows[1][unsigned(last)]), start + 64)
     for k in range(start, end, 16):
         prefetch(rows[2], k)
         prefetch(rows[3], k)
@@ -108,7 +110,7 @@ def positions(rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Pointers for the rows laid end to end, and where each of their entries is stored."""
     lengths = (rows[1] - rows[0]).astype(np.int64)
     pointers = np.concatenate(([0], np.cumsum(lengths)))
-    return pointers, np.repeat(rows[0] - pointers[:-1], lengths) + np.arange(pointers[-1])
+    return pointers, np.repeat(rows[0].astype(np.int64) - pointers[:-1], lengths) + np.arange(pointers[-1])
 
 
 def as_matrix(rows: Rows, n_states: int) -> Any:
@@ -117,12 +119,12 @@ def as_matrix(rows: Rows, n_states: int) -> Any:
 
     starts, ends, states, chances = rows
     if np.array_equal(starts[1:], ends[:-1]) and starts[0] == 0:
-        pointers, chances = np.append(starts, ends[-1:]), chances[: ends[-1]].copy()
-        states = states[: ends[-1]] if states.size else np.arange(ends[-1], dtype=np.int32) % n_states
+        pointers: Any = np.append(starts, ends[-1:])
+        where: Any = slice(ends[-1]) if states.size else np.arange(ends[-1])
     else:
         pointers, where = positions(rows)
-        states, chances = states[where] if states.size else where % n_states, chances[where]
-    parts = chances, states.astype(np.int32), pointers.astype(np.int32)
+    listed = states[where] if states.size else where % n_states
+    parts = chances[where].copy(), listed.astype(np.int32), pointers.astype(np.int32)
     matrix = sparse.csr_array(parts, shape=(starts.size, n_states))
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

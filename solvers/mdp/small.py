@@ -5,7 +5,7 @@ import numpy as np
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.bellman import certify, extremes, greedy_backup
-from bellproof.solvers.mdp.rows import Rows, loop
+from bellproof.solvers.mdp.rows import Rows, loop, unsigned
 
 MAX_STATES = 64
 MAX_ROUNDS = 100
@@ -30,7 +30,7 @@ def eliminate(rows: Rows, chosen: Ints, discount: float, matrix: Floats, x: Floa
             if matrix[i, s] != 0:
                 factor = matrix[i, s] / matrix[s, s]
                 x[i] -= factor * x[s]
-                for column in range(np.uint64(s + 1), np.uint64(n)):
+                for column in range(unsigned(s + 1), unsigned(n)):
                     matrix[i, column] -= factor * matrix[s, column]
     for s in range(n - 1, -1, -1):
         for j in range(s + 1, n):

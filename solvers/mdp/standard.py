@@ -4,6 +4,7 @@ In a grid, cell (row, column) is state row * columns + column, with row 0 at the
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +29,9 @@ def _neighbours(rows: int, columns: int) -> Ints:
     return np.clip(row + down, 0, rows - 1) * columns + np.clip(column + right, 0, columns - 1)
 
 
-def _model(after: Ints, chances: Floats | float, rewards: Floats, discount: float, start: object) -> MDP:
+def _model(after: Ints, chances: Floats | float, rewards: Floats, discount: float, start: Any) -> MDP:
     """From arrays that broadcast to [s, a, outcome]."""
-    s, a, _ = np.indices(after.shape, sparse=True)
+    s, a = np.arange(len(after))[:, None, None], np.arange(after.shape[1])[:, None]
     *table, rewards = (column.ravel() for column in np.broadcast_arrays(s, a, after, chances, rewards))
     return MDP.from_outcomes(*table, rewards=rewards, discount=discount, start=start)
 

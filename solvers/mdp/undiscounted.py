@@ -105,7 +105,7 @@ class _Places:
     def policy(self, choices: Ints) -> Ints:
         """In a place, head for the member that leaves; or, if none does, wander."""
         leaving = self.marked(choices).reshape(-1, self.n_actions)
-        leaves = leaving.any(axis=1)
+        leaves = leaving.sum(axis=1) > 0
         _, towards = self.graph.steer(self.wandering, leaves)
         stays = self.wandering.reshape(leaving.shape).argmax(axis=1)
         return np.where(

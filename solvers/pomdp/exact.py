@@ -102,7 +102,7 @@ class _Iteration:
         self.model, self.horizon, self.tol, self.max_vectors = model, horizon, tol, max_vectors
         self.stop = np.zeros(1, np.int64)
         self.room = MOST_CELLS // (S + Z)
-        self.possible = [np.flatnonzero(row) for row in possible_observations(model)]
+        self.possible = [np.flatnonzero(row).tolist() for row in possible_observations(model)]
         self.zero = _Plans(np.zeros((1, S)), np.full((1, Z), NOTHING))
         self.stages = [AlphaVectors(model, self.zero.vectors, np.full(1, NOTHING), self.zero.successors)]
         self.error_bound = 0.0

@@ -43,7 +43,7 @@ def build(file: Parsed) -> Any:
         return mdp.MDP(transitions, **common)
     signals = rows["O"].rescaled()
     common[payoff] = _expectation(moves, _payoff_of_moves(file, moves, signals)).reshape(S, A)
-    names = {f"{kind}s": listed for kind, listed in file.names.items()}
+    names: dict[str, Any] = {f"{kind}s": listed for kind, listed in file.names.items()}
     return POMDP(transitions, signals.dense(A, S, len(names["observations"])), **common, **names)
 
 

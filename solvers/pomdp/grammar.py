@@ -31,10 +31,10 @@ class Parsed:
             kind: {name: i for i, name in enumerate(names)} for kind, names in self.names.items()
         }
         self.start = self._start(*start) if start else self._even_over(np.ones(len(self.names["state"])))
-        self._fields = {"T": ("action", "state", "state"), "R": ("action", "state", "state")}
+        self._fields = {table: ["action", "state", "state"] for table in "TR"}
         if "observation" in self.names:
-            self._fields["R"] += ("observation",)
-            self._fields["O"] = ("action", "state", "observation")
+            self._fields["R"] += ["observation"]
+            self._fields["O"] = ["action", "state", "observation"]
         self.tables = {
             table: Entries(*(len(self.names[kind]) for kind in kinds))
             for table, kinds in self._fields.items()

@@ -6,8 +6,6 @@ up on its way home. Any order of backups keeps them valid; the heuristics decide
 
 from typing import NamedTuple
 
-import numpy as np
-
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.streams import Stream, uniform
 from bellproof.solvers.common.validate import Floats, Ints
@@ -100,8 +98,10 @@ def _step(search: Search, node: int, enough: float, sampled: bool) -> int:
             total += excess
             if uniform(search.stream) * total < excess if sampled else excess > largest:
                 chosen, largest = e, excess
-    if chosen == NONE or graph.edges[chosen].node != NONE:
-        return NONE if chosen == NONE else np.int64(graph.edges[chosen].node)
+    if chosen == NONE:
+        return NONE
+    if graph.edges[chosen].node != NONE:
+        return graph.edges[chosen].node
     states, mass = _successor(search, node, action, chosen)
     return follow(graph, chosen, states, mass)
 

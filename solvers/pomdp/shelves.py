@@ -51,5 +51,5 @@ def best_above(
         if better:
             for k in range(*places):
                 if scores[k] > value:
-                    best, value = shelf * WIDTH + np.int64(k), scores[k]
+                    best, value = shelf * WIDTH + int(np.int64(k)), scores[k]
     return best, value

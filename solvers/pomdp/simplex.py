@@ -27,8 +27,8 @@ class Basis(NamedTuple):
     """Position r holds lambda_k if `holds[r]` is k, and otherwise a slack or delta, which never leaves.
 
     Column s of the basis inverse is minus a unit vector until state s's slack first leaves. Only the other
-    columns are stored: `inverse[0]` is the last one, which holds the basic variables, and `inverse[c]` is that
-    of state `state_of[c]`. So a pivot costs in proportion to the number of states, and not to its square.
+    columns are stored: `inverse[0]` is the last one, which holds the basic variables, and `inverse[c]` is
+    that of state `state_of[c]`. So a pivot's cost grows with the number of states, and not its square.
     """
 
     inverse: Floats

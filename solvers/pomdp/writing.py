@@ -106,7 +106,7 @@ def _mdp_lines(model: Any) -> Iterator[str]:
     cells, some, which = np.unique(
         Rows(first, arrivals, chances).owners() * S + arrivals, return_index=True, return_inverse=True
     )
-    (s, a, arrival), totals = np.unravel_index(cells, (S, A, S)), np.bincount(which, chances)
+    (s, a, arrival), totals = np.unravel_index(cells, (S, A, S)), np.bincount(which, chances).astype(float)
     paid = payoffs[some] + np.bincount(which, chances * (payoffs - payoffs[some][which])) / totals
     yield from _cells("T", a, s, arrival, totals)
     yield from _cells("R", a[paid != 0], s[paid != 0], arrival[paid != 0], paid[paid != 0])

@@ -205,7 +205,7 @@ def riccati_certificate() -> Report:
             _confirm(case, result)
             bounds.append(result.cost_bound)
         problem = "bounds the cost by {:.6g} through the Riccati equation, and by {:.6g} through the SDP"
-        _require(np.isclose(*bounds, rtol=1e-3, atol=0), problem.format(*bounds))
+        _require(np.isclose(bounds[0], bounds[1], rtol=1e-3, atol=0), problem.format(*bounds))
 
     cases = [*_examples(), *sample(ROBUST_PROBLEMS, 10, 0)]
     return _hold("lq.robust_lqr", CERTIFICATE.id, promise, cases, ROBUST_PROBLEMS)

@@ -20,6 +20,8 @@ def explain(
     judge: Judge, base: Specification, declared: Sequence[str], failure: Failure, cases: Sequence[Case]
 ) -> tuple[str, ...]:
     """Hints for a failure. `base` is the specification before any convention was declared."""
+    if failure.kind == "hang" and base.iterative:
+        return ("rounding can keep a loop going, as when policy iteration switches between tied actions.",)
     if failure.kind in ("hang", "exit"):
         return ()
     if hint := next(_about_the_code(judge, failure), None):

@@ -1,6 +1,7 @@
 """The Kalman filter: its two steps, its steady gain, and whole sequences with matrices that vary in time."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -139,14 +140,14 @@ kalman_gain = Specification(
 def _filtered(c: Case) -> list[Belief]:
     beliefs: list[Belief] = []
     for t, y in enumerate(c["observations"]):
-        prior = _predict(*beliefs[-1], c["A"][t - 1], c["W"][t - 1]) if t else (c["mean"], c["cov"])
-        beliefs.append(_update(*prior, y, c["C"][t], c["V"][t]))
+        mean, cov = _predict(*beliefs[-1], c["A"][t - 1], c["W"][t - 1]) if t else (c["mean"], c["cov"])
+        beliefs.append(_update(mean, cov, y, c["C"][t], c["V"][t]))
     return beliefs
 
 
 def _smoothed(c: Case) -> list[Belief]:
     beliefs = _filtered(c)
-    A, W = c.get("backward A", c["A"]), c.get("backward W", c["W"])
+    A, W = (np.roll(c[name], c.get("backward_lag", 0), axis=0) for name in "AW")
     for t in reversed(range(len(beliefs) - 1)):
         (m, P), (m_s, P_s) = beliefs[t : t + 2]
         beliefs[t] = _belief(SMOOTH, m=m, P=P, A=A[t], W=W[t], m_s=m_s, P_s=P_s)
@@ -203,10 +204,7 @@ TIMING = {
     "skip_partial": Variant("an observation with any NaN is skipped whole", inputs=_skipping, changes=GAPS),
 }
 SEQUENCE_FAULTS = (
-    *(
-        Variant(f"reuses {name}[0] at every step", inputs=lambda c, name=name: _first(c, name))
-        for name in "VWAC"
-    ),
+    *(Variant(f"reuses {name}[0] at every step", inputs=partial(_first, names=name)) for name in "VWAC"),
     transposing("uses the transpose of A", "A"),
     fixing("leaves out the process noise W", W=0),
 )
@@ -240,12 +238,11 @@ kalman_smoother = Specification(
     conventions=TIMING,
     faults=(
         *SEQUENCE_FAULTS,
-        *(
-            Variant(
-                f"reads A and W one step {when} in the backward pass than in the filter",
-                inputs=lambda c, by=by: {f"backward {name}": np.roll(c[name], by, axis=0) for name in "AW"},
-            )
-            for when, by in (("earlier", 1), ("later", -1))
+        Variant(
+            "reads A and W one step earlier backwards than forwards", inputs=lambda _: {"backward_lag": 1}
+        ),
+        Variant(
+            "reads A and W one step later backwards than forwards", inputs=lambda _: {"backward_lag": -1}
         ),
         Variant("returns the filter's estimates, unsmoothed", changes={"formula": kalman_filter.formula}),
     ),

@@ -44,7 +44,16 @@ FORBIDDEN_STEPS = {
     "MATCH_CLASS": "asks for a type",
 }
 FORBIDDEN_ATTRIBUTES = {"dtype", "itemsize", "nbytes", "flags", "strides", "data", "base", "view", "tobytes"}
-FORBIDDEN_ATTRIBUTES |= {"dumps", "real", "imag", *Scalar.__slots__, *Length.__slots__, "signs", "shared"}
+FORBIDDEN_ATTRIBUTES |= {
+    "dumps",
+    "format",
+    "real",
+    "imag",
+    *Scalar.__slots__,
+    *Length.__slots__,
+    "signs",
+    "shared",
+}
 
 
 class Entries(np.ndarray):
@@ -86,7 +95,7 @@ def _library(module: str, name: str, original: Any) -> Callable[..., Any]:
             return original(*args, **options)
         if module == "math":
             (x,) = args
-            return {"fsum": sum, "fabs": abs}[name](x) if name[0] == "f" else getattr(entries(x)[()], name)()
+            return sum(x) if name == "fsum" else abs(x) if name == "fabs" else getattr(entries(x)[()], name)()
         if name in ("inv", "solve"):
             return _solved(*args, **options)
         if name in ("exp", "log", "sqrt"):
@@ -178,7 +187,9 @@ def _global_names(code: CodeType, outer: set[str]) -> Iterator[str]:
             raise Untraceable(FORBIDDEN_STEPS[step.opname])
         if step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in outer:
             raise Untraceable("keeps state between calls")
-        if step.opname == "IS_OP" and not (before.opname == "LOAD_CONST" and before.argval is None):
+        if step.opname == "IS_OP" and not (
+            before.opname == "LOAD_CONST" and before.argval is None and not step.is_jump_target
+        ):
             raise Untraceable("compares identities")
         if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and (
             step.argval in FORBIDDEN_ATTRIBUTES or step.argval.startswith("__")

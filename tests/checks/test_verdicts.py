@@ -1,9 +1,13 @@
 """Faults are refuted and named, and correct code passes however it is written."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 from bellproof.checks import SPECIFICATIONS, check
+from bellproof.checks.judging import Judge
+from bellproof.checks.strategies import sample
 from tests.checks import right, wrong
 from tests.checks.mutants import mutants
 
@@ -129,3 +133,21 @@ def test_a_declared_accuracy_is_held_to():
     assert check(off_by(0.9e-4), "solve_mdp", sense="max", tol=1e-4, examples=30).ok
     assert not check(off_by(1.2e-4), "solve_mdp", sense="max", tol=1e-4, examples=30).ok
     assert "tol=" in check(off_by(0.9e-4), "solve_mdp", sense="max", examples=30).hints[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SPECIFICATIONS)
+def test_every_known_fault_and_convention_is_another_computation(name):
+    base = SPECIFICATIONS[name].under("max")
+    function, options = right.PLAIN[name]
+    cases = sample(base, 30, 0)
+    for variant in (*base.faults, *base.conventions.values()):
+        other = variant.of(base)
+        judge, failures = Judge(function, other, options.get("tol")), []
+        for case in filter(other.valid, map(other.consistent, cases)):
+            with contextlib.suppress(ValueError):
+                failures.append(judge.failure(case))
+            if any(failures):
+                break
+        assert failures, variant.description
+        assert any(failures) or "arguments" in variant.changes, variant.description

@@ -46,7 +46,7 @@ class Improver:
         rise, top, size = _follow(self._last_values, values)
         margin = 2 * rounding * (size + abs(self._drift))
         self._drift += discount * rise + margin
-        ceilings = self._rivals, self._drift, discount * top + margin
+        ceilings = self._rivals, self._drift, discount * top + margin, rows[3].size <= FEW_ENTRIES * len(out)
         mine = self.policy, self.chain, self.rewards
 
         def work(first: int, last: int) -> int:
@@ -140,12 +140,12 @@ def _improve(
     rivals: Floats,
     drift: float,
     top: float,
+    read_all: bool,
     listed: Index,
     first: int,
     last: int,
 ) -> int:
     n_actions, changes = unsigned(rewards.shape[1]), 0
-    read_all = rows[3].size <= FEW_ENTRIES * values.size
     for batch in range(first, last, BATCH):
         begin, end, count = unsigned(batch), unsigned(min(batch + BATCH, last)), unsigned(0)
         for s in range(begin, end):

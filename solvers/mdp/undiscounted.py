@@ -93,7 +93,7 @@ class _Places:
         return from_pointers(pointers, np.append(states[where], 0), np.append(chances[where], 0))
 
     def backup(self, values: Floats, noise: float = 0.0) -> tuple[Floats, Ints, Floats]:
-        """T v and choices that attain it; and q for each row, then STOP. Each row's q is raised by `noise`."""
+        """T v and choices that attain it; and q for each row, raised by `noise`, then for STOP."""
         q = q_table(self.rows, self.rewards.reshape(-1, self.n_actions), 1.0, values).ravel() + noise
         best, choices = np.where(self.can_stop, 0.0, -np.inf), np.full(self.n, STOP)
         np.maximum.at(best, self.of_row, q)

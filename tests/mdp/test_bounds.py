@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from bellproof.solvers import mdp
-from bellproof.solvers.mdp import linear, model, small
+from bellproof.solvers.mdp import improvement, linear, model, small
 from bellproof.solvers.mdp.discounted import METHODS
 from tests.mdp import exact
 
@@ -20,6 +20,8 @@ def route(request, monkeypatch):
     """Send models that are small enough to solve exactly down each path that large ones take."""
     if request.param != "small":
         monkeypatch.setattr(small, "MAX_STATES", 0)
+    if request.param in ("factorised", "dense"):
+        monkeypatch.setattr(improvement, "FEW_ENTRIES", 0)
     if request.param == "factorised":
         monkeypatch.setattr(linear.Evaluator, "_iterate", lambda *_: False)
     if request.param == "dense":

@@ -5,6 +5,8 @@ adds w to the next state at the price |w|^2 / (a + b).
 """
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import dense, matrices, riccati
 from bellproof.solvers.lq.polygon import Point
-from bellproof.solvers.lq.uncertain import Uncertain
+from bellproof.solvers.lq.uncertain import Candidate, Uncertain
 
 
 class Game(NamedTuple):
@@ -51,6 +53,21 @@ def play(problem: Uncertain, a: float, b: float, below: Floats) -> Game | None:
 
 def _within_limits(P: Floats, total: float) -> bool:
     return matrices.is_positive(P, 1e-9) and matrices.is_positive(dense.add_identity(-total * P, 1.0), 0.0)
+
+
+def with_room(problem: Uncertain, a: float, b: float, P: Floats, below: Floats) -> Iterator[Candidate]:
+    """Solutions near (P, a, b) that satisfy the inequality strictly, with ever more room for rounding.
+
+    Room is a share of diag(P) added to Q. If that makes the game infeasible, smaller multipliers restore it.
+    """
+    room, retreat = 200 * len(P) ** 2 * dense.EPS, 1e-8
+    while room < 1e-2 and retreat < 1:
+        strict = replace(problem, Q=problem.Q + room * np.diag(P.diagonal()))
+        if retreat > room and (game := play(strict, a * (1 - retreat), b * (1 - retreat), below)):
+            yield Candidate(game.K, game.P, game.a, game.b)
+            room *= 4
+        else:
+            retreat *= 4
 
 
 def split(problem: Uncertain, total: float, log_odds: float) -> Point:

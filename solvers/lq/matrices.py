@@ -141,6 +141,7 @@ def spectral_radius(M: Floats) -> float:
     return float(np.abs(np.linalg.eigvals(M)).max()) if np.isfinite(M).all() else math.inf
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def stabilising(name: str, value: object, A: Floats, B: Floats) -> Floats:
     """A gain K (m, n) for which A - B K is stable."""
     K = matrix(name, value, B.shape[1], len(A))

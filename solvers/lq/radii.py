@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq.game import play, split
-from bellproof.solvers.lq.uncertain import Uncertain
+from bellproof.solvers.lq.uncertain import Uncertain, weightless
 
 UNBOUNDED = 1e12
 """Radii that can be this many times the size of B count as unlimited."""
@@ -27,6 +28,7 @@ class _Reach:
     """A bracket on the factor by which the radii can grow, at one ratio a / b."""
 
     problem: Uncertain
+    below: Floats
     log_odds: float
     low: float
     high: float
@@ -37,7 +39,7 @@ class _Reach:
             self.low / _stretch(log_odds, self.log_odds),
             self.high * _stretch(self.log_odds, log_odds),
         )
-        return _Reach(self.problem, log_odds, low, high)
+        return _Reach(self.problem, self.below, log_odds, low, high)
 
     def is_open(self, tolerance: float) -> bool:
         vanishing = self.high * max(self.problem.eps_a, self.problem.eps_b) < 1e-12
@@ -47,7 +49,9 @@ class _Reach:
         """Test the first of the `decisive` factors that lies in the bracket, or else its middle."""
         middle = math.sqrt(self.low) * math.sqrt(self.high) if self.low else self.high / 4
         factor = next((each for each in decisive if self.low < each < self.high), middle)
-        if play(self.problem.with_radii(factor), *split(self.problem, 1.0, self.log_odds), self.problem.Q):
+        problem, square = self.problem.with_radii(factor), factor * factor
+        problem = replace(problem, Q=square * problem.Q, R=square * problem.R)
+        if play(problem, *split(problem, 1.0, self.log_odds), square * self.below):
             self.low = factor
         else:
             self.high = factor
@@ -61,9 +65,15 @@ def widest(problem: Uncertain, tolerance: float, enough: float = math.inf) -> tu
     is a golden-section search that bisects each factor only until it can be compared with its rival.
     """
     n, m = problem.B.shape
-    free = replace(problem, Q=1e-11 * np.eye(n), R=1e-11 * np.eye(m))
+    if (nominal := weightless(problem)) is None:
+        return 0.0, 0.0
+    Q, R = (nominal.cost_unit * M for M in (nominal.problem.Q, nominal.problem.R))
+    free = replace(
+        problem, Q=np.zeros((n, n)) if problem.eps_a else Q, R=np.zeros((m, m)) if problem.eps_b else R
+    )
+    below = (1 - 1e-5) * nominal.cost_unit * nominal.P
     left, right = (-20.0, 20.0) if problem.eps_a and problem.eps_b else (0.0, 0.0)
-    best = _Reach(free, 0.0, 0.0, 1 / problem.eps_a if problem.eps_a else UNBOUNDED / problem.eps_b)
+    best = _Reach(free, below, 0.0, 0.0, 1 / problem.eps_a if problem.eps_a else UNBOUNDED / problem.eps_b)
     with Progress("Largest radii", None) as progress:
         while best.low < enough:
             far = left if best.log_odds - left > right - best.log_odds else right

@@ -189,7 +189,7 @@ def _largest_radii(problem: Uncertain) -> tuple[float, float] | None:
     if idle and not eps_a:
         return 0.0, math.inf  # with no input, B doesn't matter
     factor, _ = widest(scale(problem).problem, 1e-5)
-    for share in (0.9999, 0.999, 0.99, 0.9, 0.5, 0.1, 0.0):
+    for share in (0.9999, 0.999, 0.997, 0.99, 0.97, 0.9, 0.5, 0.1, 0.0):
         radii = _round_down(share * factor * eps_a), _round_down(share * factor * eps_b)
         smaller = replace(problem, eps_a=radii[0], eps_b=radii[1])
         scaled = scale(smaller)

@@ -6,14 +6,13 @@ the SDP is, so cutting planes in two dimensions minimise it, and show how far fr
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import dense, riccati
-from bellproof.solvers.lq.game import Game, play, split
+from bellproof.solvers.lq.game import Game, play, split, with_room
 from bellproof.solvers.lq.polygon import Point, Polygon
 from bellproof.solvers.lq.radii import widest
 from bellproof.solvers.lq.uncertain import Candidate, Scaled
@@ -133,11 +132,4 @@ def candidates(scaled: Scaled, tolerance: float) -> Iterator[Candidate]:
         if (first := _first_game(scaled, tolerance)) is None:
             return
         a, b, P = _Search(scaled, first).run(tolerance)[:3]
-    margin = 200 * len(P) ** 2 * dense.EPS
-    while margin < 1e-2:
-        strict = replace(problem, Q=problem.Q + margin * np.diag(P.diagonal()))
-        for retreat in (1e-8, 1e-6, 1e-4, 1e-2, 0.5):
-            if retreat > margin and (game := play(strict, a * (1 - retreat), b * (1 - retreat), scaled.P)):
-                yield Candidate(game.K, game.P, game.a, game.b)
-                break
-        margin *= 8
+    yield from with_room(problem, a, b, P, scaled.P)

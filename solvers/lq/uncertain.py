@@ -44,7 +44,7 @@ class Uncertain:
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
-    """A slightly harder problem in units where B, W and the nominal cost matrix `P` are near 1.
+    """The problem, very slightly changed, in units where B, W and the nominal cost matrix `P` are near 1.
 
     Its weights are definite and its radii zero or not too small to square, so every solver starts from
     the same well-posed data, whatever the user's units. `K` is the nominal gain.
@@ -80,6 +80,15 @@ def scale(given: Uncertain) -> Scaled:
     return _scale(given, FLOORS[-1])
 
 
+def weightless(problem: Uncertain) -> Scaled | None:
+    """The nominal problem, if solvable, with the weights that rule as a + b -> 0: eps_a^2 I and eps_b^2 I."""
+    n, m = problem.B.shape
+    state, inputs = problem.eps_a**2 or 1e-16 * problem.eps_b**2, problem.eps_b**2
+    with contextlib.suppress(NoStabilisingSolution):
+        return scale(replace(problem, Q=state * np.eye(n), R=inputs * np.eye(m)))
+    return None
+
+
 def _scale(given: Uncertain, floor: float) -> Scaled:
     input_unit = math.ldexp(0.5, math.frexp(np.abs(given.B).max() or 1.0)[1])  # a power of two: exact
     A, B = given.A, given.B / input_unit
@@ -95,9 +104,9 @@ def _scale(given: Uncertain, floor: float) -> Scaled:
     else:
         gain = K = given.gain * input_unit
         P = regulator.cost_of(A - B @ K, riccati.stage_cost(K, Q, R, N))
-    size = float(P.trace()) / len(P)
+    size = max(float(P.trace()) / len(P), 1e-280)
     W = given.W / given.W.max() if given.W.max() > 0 else np.eye(len(A))
     eps_a = given.eps_a and max(given.eps_a, 1e-30)
-    eps_b = given.eps_b and max(given.eps_b / input_unit, 1e-30)
+    eps_b = given.eps_b and min(max(given.eps_b / input_unit, 1e-30), 1e100)
     problem = Uncertain(A, B, Q / size, R / size, W, eps_a, eps_b, gain)
     return Scaled(problem, P / size, K, unit * size, input_unit)

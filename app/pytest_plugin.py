@@ -1,41 +1,45 @@
 """Each claim of a claim file is a test. Loading this plugin imports nothing but pytest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-STATES_A_CLAIM = re.compile(rb"\b(Claim|Cited)\(")
+STATES_A_CLAIM = re.compile(rb"\b(Claim|Cited)\b")
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "ClaimFile | None":
-    """A claim file is named on the command line, or is called `*claims.py` or as a test module is."""
-    if file_path.suffix != ".py":
-        return None
-    patterns = ["*claims.py", *parent.config.getini("python_files")]
-    if parent.session.isinitpath(file_path) or any(map(file_path.match, patterns)):
-        source = file_path.read_bytes()
-        if b"bellproof.derivations" in source and STATES_A_CLAIM.search(source):
-            return ClaimFile.from_parent(parent, path=file_path)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+    """Add `*claims.py` to what pytest collects anyway: test modules, and files on the command line."""
+    taken = parent.session.isinitpath(file_path) or any(
+        map(file_path.match, parent.config.getini("python_files"))
+    )
+    if not taken and file_path.match("*claims.py") and _mentions_claims(file_path):
+        return pytest.Module.from_parent(parent, path=file_path)
     return None
 
 
-class ClaimFile(pytest.File):
-    """The claims that a file states as it is read."""
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    """Add a test for each claim that a module states as it is imported."""
+    if type(collector) is not pytest.Module or not _mentions_claims(collector.path):
+        return (yield)
+    from bellproof.derivations.claims.statement import Cited, Claim, recording
 
-    def collect(self) -> Iterator["ClaimItem"]:
-        from bellproof.derivations.claims.scripts import NoClaims, read_claims
+    with recording() as stated:
+        report = yield
+    if report.passed:
+        # If another module has already imported this one, its claims were stated then.
+        stated += [value for value in vars(collector.obj).values() if isinstance(value, Claim | Cited)]
+        own = (claim for claim in dict.fromkeys(stated) if Path(claim.script) == collector.path)
+        report.result += [ClaimItem.from_parent(collector, name=claim.id, claim=claim) for claim in own]
+    return report
 
-        try:
-            claims = read_claims(self.path)
-        except NoClaims:
-            return
-        except ValueError as error:
-            raise self.CollectError(str(error)) from error
-        for claim in claims:
-            yield ClaimItem.from_parent(self, name=claim.id, claim=claim)
+
+def _mentions_claims(file: Path) -> bool:
+    source = file.read_bytes()
+    return b"bellproof" in source and bool(STATES_A_CLAIM.search(source))
 
 
 class ClaimItem(pytest.Item):

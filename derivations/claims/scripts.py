@@ -15,10 +15,6 @@ from bellproof.derivations.claims.statement import Cited, Claim, recording
 EXAMPLE = 'Claim("an-id", "A title", lhs, equals(rhs, "why"))'
 
 
-class NoClaims(ValueError):
-    """The file ran, and stated nothing."""
-
-
 def read_claims(path: str | os.PathLike[str]) -> list[Claim | Cited]:
     """Run a Python file, and return the claims that it states, in order. Claims that it imports are left out.
 
@@ -38,7 +34,7 @@ def read_claims(path: str | os.PathLike[str]) -> list[Claim | Cited]:
         sys.path.remove(folder)
     claims = [claim for claim in stated if claim.script == str(file)]
     if not claims:
-        raise NoClaims(f"{file} states no claim. Write one at its top level: {EXAMPLE}.")
+        raise ValueError(f"{file} states no claim. Write one at its top level: {EXAMPLE}.")
     for id, times in Counter(claim.id for claim in claims).items():
         if times > 1:
             raise ValueError(f"{file} has {times} claims with the id {id}. Give each its own.")

@@ -1,5 +1,6 @@
 """One formula as a line of text or of LaTeX."""
 
+import functools
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -41,24 +42,33 @@ def text(expression: Any) -> str:
 
 def latex(expression: Any) -> str:
     """The formula for mathematics mode, with indices as subscripts."""
-    return _Latex({"mat_delim": "[", "mat_str": "matrix"}).doprint(sp.sympify(expression))
+    return _Latex().doprint(sp.sympify(expression))
 
 
 def abbreviated(node: Any, notation: Mapping[sp.Basic, sp.Basic]) -> Any:
     """The formula with short names in place of what they stand for. Earlier names are tried first."""
     if not notation or not isinstance(node, sp.Basic) or not node.args or isinstance(node, sp.Indexed):
         return node
-    for name, full in notation.items():
-        other = [(name.T, full.T)] if full.is_Matrix else [(-name, -full)] if full.is_Add else []
-        for short, long in [(name, full), *other]:
-            if node == long:
-                return short
-            if (shorter := _replace_run(node, long, short)) is not None:
-                return abbreviated(shorter, notation)
+    for short, long in _spellings(tuple(notation.items())):
+        if node == long:
+            return short
+        if (shorter := _replace_run(node, long, short)) is not None:
+            return abbreviated(shorter, notation)
     parts = [abbreviated(part, notation) for part in node.args]
     if parts == list(node.args):
         return node
     return node.func(*parts, evaluate=False) if isinstance(node, Relational) else node.func(*parts)
+
+
+@functools.lru_cache(maxsize=64)
+def _spellings(notation: tuple[tuple[Any, Any], ...]) -> list[tuple[Any, Any]]:
+    """Each name, and the forms that SymPy multiplies out: a matrix's transpose, and a sum's negative."""
+    pairs = []
+    for name, full in notation:
+        pairs.append((name, full))
+        if full.is_Matrix or full.is_Add:
+            pairs.append((name.T, full.T) if full.is_Matrix else (-name, -full))
+    return pairs
 
 
 def _replace_run(node: sp.Basic, long: sp.Basic, short: sp.Basic) -> sp.Basic | None:
@@ -75,19 +85,46 @@ def _replace_run(node: sp.Basic, long: sp.Basic, short: sp.Basic) -> sp.Basic | 
     return None
 
 
+def _operations(term: sp.Expr) -> int:
+    return len(term.args) if term.is_Matrix and term.is_Mul else 0 if term.is_Matrix else sp.count_ops(term)
+
+
 def _is_negative(term: sp.Expr) -> bool:
-    return (term.as_coeff_mmul()[0] if isinstance(term, sp.MatMul) else term).could_extract_minus_sign()
+    if isinstance(term, sp.MatMul):  # SymPy's own test negates the whole product, which is slow
+        return _is_negative(term.as_coeff_matrices()[0])
+    return not term.is_Matrix and term.could_extract_minus_sign()
 
 
 class _Shared:
-    """Terms with a plus come first, and short ones before long ones."""
+    """Terms with a plus come first, and short ones before long ones. A minus leads its product."""
+
+    times: str
+    _print: Any
+    parenthesize: Any
+
+    def _print_MatAdd(self, expr: sp.MatAdd) -> str:
+        first, *rest = map(self._print, self._as_ordered_terms(expr))
+        return first + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in rest)
+
+    def _print_MatMul(self, expr: sp.MatMul) -> str:
+        number, matrices = expr.as_coeff_matrices()
+        size = -number if _is_negative(expr) else number
+        factors = (
+            self._print(x)
+            if isinstance(x, sp.Inverse | sp.Transpose)
+            else self.parenthesize(x, PRECEDENCE["Mul"])
+            for x in [size] * (size != 1) + matrices
+        )
+        return "-" * _is_negative(expr) + self.times.join(factors)
 
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
         terms = expr.args if expr.is_Matrix else expr.as_ordered_terms()
-        return sorted(terms, key=lambda term: (_is_negative(term), sp.count_ops(term) > 2))
+        return sorted(terms, key=lambda term: (_is_negative(term), _operations(term) > 2))
 
 
 class _Text(_Shared, StrPrinter):
+    times = "*"
+
     def parenthesize(self, item: Any, level: int, strict: bool = False) -> str:
         if isinstance(item, OPERATORS):
             return f"({self._print(item)})" if level >= PRECEDENCE["Pow"] else self._print(item)
@@ -101,12 +138,6 @@ class _Text(_Shared, StrPrinter):
             expr.args, key=lambda x: (not x.is_Number, x.has(*OPERATORS), x.is_Add, x.sort_key())
         )
         return super()._print_Mul(sp.Mul._from_args(ordered) if expr.is_commutative else expr)
-
-    def _print_MatMul(self, expr: sp.MatMul) -> str:
-        number, matrices = expr.as_coeff_matrices()
-        size = -number if _is_negative(expr) else number
-        factors = [size] * (size != 1) + matrices
-        return "-" * _is_negative(expr) + "*".join(self.parenthesize(x, PRECEDENCE["Mul"]) for x in factors)
 
     def _name(self, name: str) -> str:
         head, tail = re.fullmatch(r"([A-Za-z]*)(.*)", name, re.DOTALL).groups()  # type: ignore[union-attr]
@@ -186,6 +217,8 @@ class _Text(_Shared, StrPrinter):
 
 
 class _Latex(_Shared, LatexPrinter):
+    times = " "
+
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
         """SymPy passes a name on as LaTeX source, so only a plain one may go to it."""
         name = (greek_name(string[0]) or string[0]) + string[1:] if string else string
@@ -202,6 +235,11 @@ class _Latex(_Shared, LatexPrinter):
         base = self._print(expr.base.label)
         indices = ",".join(map(self._print, expr.indices))
         return (f"{{{base}}}" if "_" in base or "^" in base else base) + f"_{{{indices}}}"
+
+    def _print_MatrixBase(self, expr: sp.MatrixBase) -> str:
+        """Stacked fractions in neighbouring rows would touch."""
+        rows = (" & ".join(str(x) if x.is_Rational else self._print(x) for x in row) for row in expr.tolist())
+        return r"\left[\begin{matrix}" + r" \\ ".join(rows) + r"\end{matrix}\right]"
 
     def _hprint_Function(self, func: str) -> str:
         name = self._deal_with_super_sub(func)

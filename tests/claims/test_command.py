@@ -156,12 +156,15 @@ def test_a_legacy_encoding_of_standard_output(write):
     assert "✓ proved" in done.stdout.decode()
 
 
-def test_pytest_runs_each_claim(write, tmp_path):
+@pytest.mark.parametrize(
+    ("named", "summary"), [([], "1 failed, 2 passed"), (["my_claims.py"], "1 failed, 1 passed")]
+)
+def test_pytest_runs_each_claim(write, tmp_path, named, summary):
     write(TRUE + FALSE)
     write(FALSE, "not_collected.py")
     write("def test_plain():\n    assert verify(Claim('c', 'C', a, a)).ok\n", "test_plain.py")
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    run = [sys.executable, "-m", "pytest", "-p", "bellproof.pytest_plugin"]
+    run = [sys.executable, "-m", "pytest", "-p", "bellproof.pytest_plugin", *named]
     done = subprocess.run(run, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
-    assert "1 failed, 2 passed" in done.stdout
+    assert summary in done.stdout
     assert "[WRONG: wish]" in done.stdout

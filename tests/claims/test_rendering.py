@@ -1,5 +1,7 @@
 """Text, Markdown, LaTeX and notebooks."""
 
+import contextlib
+import random
 import shutil
 import subprocess
 
@@ -9,6 +11,7 @@ from sympy import (
     Function,
     IndexedBase,
     KroneckerDelta,
+    Matrix,
     MatrixSymbol,
     Product,
     Rational,
@@ -16,10 +19,12 @@ from sympy import (
     Symbol,
     Trace,
     exp,
+    parse_expr,
     symbols,
+    zeros,
 )
 
-from bellproof.derivations import Maximum, prove
+from bellproof.derivations import Maximum, evaluate, prove
 from bellproof.derivations.rendering import formulas
 from bellproof.derivations.rendering.escaping import browser_text, latex_text, markdown_text
 from bellproof.report import documents
@@ -54,6 +59,50 @@ AWKWARD = r"50% of $x_1 & {y} \input{absent} #1 ^~ <b> [a](b) | é θ 中"
 )
 def test_text(expression, text):
     assert formulas.text(expression) == text
+
+
+@pytest.mark.parametrize("matrices", [False, True])
+def test_text_reads_back_as_the_same_value(matrices):
+    draw = random.Random(0)
+    X, Y = MatrixSymbol("X", 2, 2), MatrixSymbol("Y", 2, 2)
+    values = {
+        a: Rational(7, 3),
+        b: Rational(-11, 5),
+        X: Matrix([[2, 7], [3, 13]]),
+        Y: Matrix([[5, -1], [17, 4]]),
+    }
+    numbers = [a, b, a - b, -b, Rational(-2, 3), Rational(3)]
+
+    def formula(depth):
+        if not depth:
+            return draw.choice([X, Y, X.T] if matrices else numbers)
+        one, other = formula(depth - 1), formula(draw.randrange(depth))
+        forms = [
+            lambda: one + other,
+            lambda: one - other,
+            lambda: one * other,
+            lambda: one**-1,
+            lambda: one**2,
+        ]
+        return draw.choice([*forms, lambda: draw.choice(numbers) * one])()
+
+    names = {str(symbol): value for symbol, value in values.items()}
+    read = 0
+    for _ in range(60):
+        with contextlib.suppress(ValueError):  # a division by zero
+            expression = formula(3)
+            expected = evaluate(expression, values)
+            source = formulas.text(expression).translate({ord("·"): "*", ord("^"): "**", ord("ᵀ"): ".T"})
+            if expected != zeros(2) and "I" not in source and "oo" not in source:
+                assert parse_expr(source.replace("⁻¹", ".inv()"), names) == expected, source
+                read += 1
+    assert read > 40
+
+
+def test_signs_and_brackets_of_matrices():
+    assert formulas.latex(A - a * B * (A - B).inv()) == r"A - a B \left(A - B\right)^{-1}"
+    assert formulas.latex((a + b) * A * (A + B)) == r"\left(a + b\right) A \left(A + B\right)"
+    assert formulas.text(A + (b - a) * B) in ("A + (b - a)·B", "A - (a - b)·B")
 
 
 def test_indices_are_subscripts():

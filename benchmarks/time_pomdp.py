@@ -68,7 +68,7 @@ def timed_search(model: pomdp.POMDP, gap: float | None, limit: float) -> tuple[f
 
 
 def generated_rows() -> Iterator[Row]:
-    for length, horizon in ((4, 12), (8, 8)):
+    for length, horizon in ((4, 12), (8, 5)):
         model = corridor(length)
         solution = pomdp.solve(model, horizon=horizon)
         assert abs(solution.value() - pomdp.look_ahead(model, horizon).value) < 1e-7

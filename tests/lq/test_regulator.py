@@ -113,7 +113,8 @@ def test_large_systems_double_one_round_at_a_time_to_the_same_answer(monkeypatch
     A, B, Q, R, N = (M.copy() for M in random_problem(0))
     at_once = riccati.solve_from(0 * Q, A, B, Q, R, N)
     monkeypatch.setattr(riccati, "QUICK", 0)
-    assert (riccati.solve_from(0 * Q, A, B, Q, R, N) == at_once).all()
+    # Not bit for bit: only in one go can the last round reuse an inverse.
+    assert_allclose(riccati.solve_from(0 * Q, A, B, Q, R, N), at_once, rtol=1e-12)
     assert_allclose(at_once, lq.lqr(A, B, Q, R, N=N).cost_matrix, rtol=1e-10)
 
 

@@ -1,5 +1,6 @@
 """`error_bound` against exact rational solutions."""
 
+import contextlib
 import re
 from fractions import Fraction
 
@@ -8,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from bellproof.solvers import mdp
-from bellproof.solvers.mdp import improvement, linear, model, small
+from bellproof.solvers.mdp import improvement, linear, model, small, undiscounted
 from bellproof.solvers.mdp.discounted import METHODS
 from tests.mdp import exact
 
@@ -155,3 +156,35 @@ def test_payoffs_that_cancel_over_next_states_keep_their_small_mean():
     )
     result = mdp.solve(mdp.MDP(P, rewards=r, discount=0.5))
     assert exact.distance(result.values, truth) <= result.error_bound < 1e-15
+
+
+def test_a_tie_that_can_linger_for_ages_is_still_bounded():
+    """Every policy earns 1 in the end, but drifting away from the exit takes about 9^40 steps."""
+    P, r = np.zeros((41, 2, 41)), np.zeros((41, 2, 41))
+    for s in range(40):
+        P[s, :, s + 1], P[s, 0, max(s - 1, 0)] = [0.1, 1], 0.9
+    P[40, :, 40] = r[39, :, 40] = 1
+    result = mdp.solve(mdp.MDP(P, rewards=r, discount=1))
+    assert exact.distance(result.values, np.append(np.ones(40), 0)) <= result.error_bound < 1e-11
+
+
+def test_merging_states_never_gives_a_false_bound(monkeypatch, generators):
+    """Force the bound to come from merges that are far too coarse: it may be loose, but it must hold."""
+    ceiling, bounded = undiscounted._Iteration.ceiling, 0
+
+    def only_when_merged(iteration, values):
+        if iteration.places.n == len(iteration.places.of_state):
+            raise ValueError("unmerged")
+        return ceiling(iteration, values)
+
+    monkeypatch.setattr(undiscounted._Iteration, "ceiling", only_when_merged)
+    monkeypatch.setattr(undiscounted, "PLATEAUS", [0.05])
+    for rng in generators:
+        P, r = rng.dirichlet(np.ones(5), (5, 2)), rng.random((5, 2)) * (rng.random((5, 2)) < 0.3)
+        P[0], r[0] = np.eye(5)[0], 0
+        with contextlib.suppress(ValueError):
+            result = mdp.solve(mdp.MDP(P, rewards=r, discount=1), tol=10)
+            truth = exact.optimal_totals(exact.distributions(P), exact.rational(r))
+            assert exact.distance(result.values, truth) <= result.error_bound
+            bounded += 1
+    assert bounded > 3

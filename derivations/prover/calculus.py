@@ -200,7 +200,7 @@ def _same_entry(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
 
 
 def delta(i: sp.Basic, j: sp.Basic) -> sp.Basic:
-    """A Kronecker delta that SymPy has not simplified by an index's assumptions, which its range overrides."""
+    """A Kronecker delta, not simplified by an index's assumptions, which its range overrides."""
     difference = sp.expand(i - j)
     return (
         sp.S(int(difference == 0))

@@ -13,10 +13,10 @@ from bellproof.derivations.prover.notation import ForAll, Noise, family, free, n
 from bellproof.derivations.prover.result import Result, Steps, Verdict
 from bellproof.derivations.prover.search.trials import Trials
 from bellproof.derivations.prover.statement import Statement, check_expressions, expression, read_statement
-from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
+from bellproof.derivations.prover.work import OutOfWork, Overdue, Stuck, allowance, interrupted_after
 
 WORK = 2_000_000
-SHORT_PROOF, LONG_PROOF = 30_000, 1_000_000
+SHORT_PROOF, LONG_PROOF = 70_000, 1_000_000
 BACKSTOP_SECONDS = 10
 
 
@@ -35,9 +35,9 @@ def prove(
         Verdict.UNDECIDED, statement.lhs, statement.relation, statement.rhs, statement.where, statement.given
     )
     try:
-        with allowance(WORK, BACKSTOP_SECONDS):
+        with interrupted_after(3 * BACKSTOP_SECONDS), allowance(WORK, BACKSTOP_SECONDS):
             return _decide(statement, undecided)
-    except (OutOfWork, RecursionError):
+    except (OutOfWork, Overdue, RecursionError):
         return replace(undecided, reason="The claim is too large to decide within the limit of work.")
 
 

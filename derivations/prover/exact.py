@@ -4,10 +4,11 @@ This is the second route to every verdict: it shares no rule with the normal for
 term, and leaves derivatives to SymPy, once no Sum is left for it to get wrong.
 """
 
+import contextlib
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import sympy as sp
@@ -23,6 +24,7 @@ from bellproof.derivations.prover.notation import (
     Maximum,
     Minimum,
     PositiveSemidefinite,
+    free,
     unnest,
 )
 
@@ -144,20 +146,29 @@ class Evaluator:
     def __init__(
         self,
         unknown: Callable[[sp.Basic], Any] = lambda entry: entry,
-        tick: Callable[[], None] = lambda: None,
+        tick: Callable[[int], None] = lambda _: None,
     ) -> None:
         self.unknown, self.tick = unknown, tick
         self.moving: list[Any] = []
-        """The variables of the derivatives that we are inside of."""
+        """The derivatives and expectations that we are inside of, by their variables."""
+        self.memory: dict[Any, Any] = {}
+        """To be cleared if what `unknown` returns changes."""
 
     def __call__(self, node: Any, values: Values) -> Any:
         if node.is_Number or node.is_NumberSymbol:
             return node
-        self.tick()
+        self.tick(1)
         if isinstance(node, sp.Symbol):
             return self.look_up(node, values)
         if isinstance(node, sp.Indexed | AppliedUndef):
             return self.entry(node, values)
+        key = (node, *map(values.get, free(node)), *self.moving)
+        if key not in self.memory:
+            self.memory[key] = value = self.compound(node, values)
+            self.tick(20 * len(value) if is_matrix(value) else 1)
+        return self.memory[key]
+
+    def compound(self, node: Any, values: Values) -> Any:
         if node.is_Add:
             return total([self(x, values) for x in node.args])
         if node.is_Mul:
@@ -241,17 +252,22 @@ class Evaluator:
             for _ in range(self.integer(times, values))
         ]
 
+    @contextlib.contextmanager
+    def varying(self, variables: Values) -> Iterator[None]:
+        self.moving.append(tuple(variables.items()))
+        try:
+            yield
+        finally:
+            self.moving.pop()
+
     def derivative(self, function: sp.Basic, variables: list[sp.Basic], values: Values) -> Any:
         if not variables:
             return self(function, values)
         *earlier, variable = variables
         point = self(variable, values)
         moving = _dummies(point, len(self.moving))
-        self.moving.append(moving)
-        try:
+        with self.varying({variable: moving}):
             value = self.derivative(function, earlier, {**values, variable: moving})
-        finally:
-            self.moving.pop()
         if value.has(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.floor, sp.ceiling, AppliedUndef):
             raise Undefined(f"{function} may have no derivative.")
         if not is_matrix(point):
@@ -263,11 +279,12 @@ class Evaluator:
 
     def expectation(self, node: Expectation, values: Values) -> Any:
         noises = [(n, self(n.args[1], values), self(n.args[2], values)) for n in node.args[1:]]
-        errors = [_dummies(mean, sp.Dummy()) for noise, mean, _ in noises]
+        errors = [_dummies(mean, noise, len(self.moving)) for noise, mean, _ in noises]
         shifted = {
             noise.args[0]: mean + error for (noise, mean, _), error in zip(noises, errors, strict=True)
         }
-        value = self(node.args[0], {**values, **shifted})
+        with self.varying(shifted):
+            value = self(node.args[0], {**values, **shifted})
         try:
             for (noise, _, cov), error in zip(noises, errors, strict=True):
                 value = moments.average(value, error, cov, noise)
@@ -298,8 +315,7 @@ class Evaluator:
                 raise Undefined(f"{node} can't be written out with shape {shape}.")
             if not isinstance(node, sp.MatrixSymbol):
                 return node.func(*shape[: len(node.args)]).as_explicit()
-            sized = sp.MatrixSymbol(node.name, *shape)
-            return Matrix(*shape, [self.unknown(sized[at]) for at in itertools.product(*map(range, shape))])
+            return Matrix(*shape, list(map(self.unknown, _elements(node.name, *shape))))
         inner = self(node.args[0], values)
         if isinstance(node, MatrixElement):
             i, j = (self.integer(x, values) for x in node.args[1:])
@@ -348,6 +364,12 @@ class Evaluator:
 @functools.lru_cache(maxsize=2**14)
 def _indexed(base: sp.IndexedBase, indices: tuple[int, ...]) -> sp.Indexed:
     return sp.Indexed(base, *indices)
+
+
+@functools.lru_cache(maxsize=2**10)
+def _elements(name: str, rows: int, cols: int) -> list[MatrixElement]:
+    sized = sp.MatrixSymbol(name, rows, cols)
+    return [sized[at] for at in itertools.product(range(rows), range(cols))]
 
 
 @functools.lru_cache(maxsize=2**12)

@@ -1,5 +1,6 @@
 """A claim as the user wrote it, checked for mistakes in stating it, with the role of each symbol settled."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,7 @@ class Statement:
     floors: frozenset[sp.Symbol]
     """Those of them that are really sizes with a least value, as in `where={K: (2, oo)}`."""
     sizes: frozenset[sp.Symbol]
-    """Symbols that are positive integers by their place: a shape, or a limit that wasn't declared an integer."""
+    """Positive integers by their place: a shape, or a limit that wasn't declared an integer."""
     integers: frozenset[Any]
     """Every symbol, array and function whose values are integers."""
     unranged: tuple[sp.Symbol, ...]
@@ -218,9 +219,7 @@ def _check_operands(node: sp.Basic) -> None:
     shapes = [shape_of(argument) for argument in node.args]
     matrices = [shape for shape in shapes if shape]
     fits = (
-        all(a[1] == b[0] for a, b in zip(matrices, matrices[1:], strict=False))
-        if node.is_Mul
-        else len(set(shapes)) == 1
+        all(a[1] == b[0] for a, b in itertools.pairwise(matrices)) if node.is_Mul else len(set(shapes)) == 1
     )
     if not fits:
         raise ValueError(f"The shapes in {node} don't fit: {', '.join(str(s or 'scalar') for s in shapes)}.")
@@ -280,7 +279,7 @@ def _quantified(
     for index in over:
         if ranges[index][1] is sp.oo:
             raise ValueError(
-                f"{hypothesis} would be infinitely many hypotheses. Write where={{{index}: ({ranges[index][0]}, N)}}"
-                " with a size N: the claim is then decided for every N."
+                f"{hypothesis} would be infinitely many hypotheses. Write"
+                f" where={{{index}: ({ranges[index][0]}, N)}} with a size N: the claim is then decided for every N."
             )
     return ForAll(hypothesis, *((index, *ranges[index]) for index in reversed(over)))

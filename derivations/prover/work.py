@@ -1,6 +1,7 @@
 """The limit on work that keeps any claim from hanging."""
 
 import contextlib
+import ctypes
 import threading
 import time
 from collections.abc import Iterator
@@ -43,3 +44,29 @@ def allowance(units: int, seconds: float = float("inf")) -> Iterator[None]:
         yield
     finally:
         _meter.left, _meter.deadline = left - (granted - _meter.left), deadline
+
+
+class Overdue(BaseException):
+    """Like KeyboardInterrupt, it passes through libraries' handlers."""
+
+
+@contextlib.contextmanager
+def interrupted_after(seconds: float) -> Iterator[None]:
+    """Raise Overdue in this thread when the time is up, even inside a SymPy call that counts no work."""
+    thread, lock = ctypes.c_ulong(threading.get_ident()), threading.Lock()
+    running = True
+
+    def interrupt() -> None:
+        with lock:
+            if running:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(Overdue))
+
+    timer = threading.Timer(seconds, interrupt)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        with lock:
+            running = False
+        timer.cancel()

@@ -110,7 +110,7 @@ class MatrixClaim:
         self.semidefinite[word] = hypothesis.strict or self.semidefinite.get(word, False)
 
     def _forms(self, goal: Terms) -> Iterator[Terms]:
-        """The goal as it is, and then reduced by more and more of the rules that follow from the hypotheses."""
+        """The goal as it is, and then reduced by more and more rules that follow from the hypotheses."""
         yield goal
         for longest in (0, 3, 4, 5, 6, 7, 8, 10):
             learned = False

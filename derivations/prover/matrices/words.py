@@ -165,7 +165,7 @@ class Algebra:
         heapq.heappush(self.pending, (length, next(self.counter), zero))
 
     def learn(self, longest: int) -> bool:
-        """Add one rule, by Knuth-Bendix completion, from overlaps up to this length. False if none is left."""
+        """Add one rule, by Knuth-Bendix completion, from overlaps up to this length, if one is left."""
         while self.pending and self.pending[0][0] <= longest:
             zero = self.reduced(heapq.heappop(self.pending)[2])
             while zero and functions.vanishes(self.context, zero[lead := max(zero, key=order)]):

@@ -14,21 +14,24 @@ from bellproof.derivations.prover.work import tick
 
 def fit(point: Point, statements: list[sp.Basic], values: Values) -> None:
     """Give the point values at which the statements hold, or raise Unsolved."""
-    point.open = [name for name in point.unknowns.examples if name not in point.unknowns.statement.integers]
+    point.leave_open(
+        [name for name in point.unknowns.examples if name not in point.unknowns.statement.integers]
+    )
     written = [each for statement in statements for each in instances(statement, values, point.evaluate)]
-    point.open = []
+    dummies = point.dummies
+    point.leave_open([])
     z3 = reals.z3()
     space = z3.Context()
-    variables = {dummy: z3.Real(f"x{n}", space) for n, dummy in enumerate(point.dummies.values())}
+    variables = {dummy: z3.Real(f"x{n}", space) for n, dummy in enumerate(dummies.values())}
     assertions = [_translated(each, variables, space) for each in written]
-    for key, dummy in point.dummies.items():
+    for key, dummy in dummies.items():
         x, words = variables[dummy], declared(point.unknowns.examples.get(point.name_of(key)))
         meanings = {"positive": x > 0, "negative": x < 0, "nonnegative": x >= 0, "nonpositive": x <= 0}
         assertions += [meaning for word, meaning in meanings.items() if word in words]
     model = reals.solve(assertions, space)
     if model is None or model is False:
         raise Unsolved
-    for key, dummy in point.dummies.items():
+    for key, dummy in dummies.items():
         value = model.eval(variables[dummy], model_completion=True)
         if z3.is_algebraic_value(value):
             raise Unsolved

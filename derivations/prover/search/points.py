@@ -1,7 +1,9 @@
 """One point at which a claim's hypotheses hold: values for its sizes, then for one array after another."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -41,6 +43,7 @@ DECLARATIONS = (
 )
 
 
+@functools.lru_cache(maxsize=2**12)
 def declared(node: sp.Basic) -> list[str]:
     return [word for word in DECLARATIONS if getattr(node, f"is_{word}", None)]
 
@@ -54,6 +57,12 @@ def instances(statement: sp.Basic, values: Values, evaluate: Evaluator) -> Itera
             yield from instances(inner, {**values, index: sp.Integer(i)}, evaluate)
     elif not isinstance(statement, sp.Implies) or evaluate(statement.args[0], values) is not sp.false:
         yield evaluate(statement, values)
+
+
+@functools.lru_cache(maxsize=2**12)
+def _dummy(number: int) -> sp.Dummy:
+    """Reused from point to point, so that SymPy remembers its work."""
+    return sp.Dummy(f"u{number}")
 
 
 class Unknowns:
@@ -122,7 +131,7 @@ class Point:
     """Values are drawn as they are first needed, and then kept."""
 
     def __init__(self, unknowns: Unknowns, sizes: Mapping[sp.Symbol, sp.Integer], draw: Draw) -> None:
-        self.unknowns, self.draw = unknowns, draw
+        self.unknowns, self.draw = unknowns, replace(draw, surds=0) if unknowns.by_name else draw
         self.entries: dict[sp.Basic, sp.Basic] = {}
         self.open: list[Any] = []
         self.dummies: dict[sp.Basic, sp.Dummy] = {}
@@ -149,7 +158,7 @@ class Point:
         if key not in self.entries:
             name = self.name_of(key)
             if name in self.open:
-                return self.dummies.setdefault(key, sp.Dummy())
+                return self.dummies.setdefault(key, _dummy(len(self.dummies)))
             value = next((x for x in self.draw.candidates() if self.allowed(name, x)), None)
             if value is None:
                 raise Unsolved
@@ -160,7 +169,7 @@ class Point:
         """Try to. The caller checks that it worked."""
         settled: set[Any] = set()
         for group in self.unknowns.order(self.draw, shuffled):
-            self.open, self.dummies = group, {}
+            self.leave_open(group)
             settled.update(group)
             statements = [
                 instance
@@ -170,7 +179,7 @@ class Point:
                 if spoken_of <= settled and not spoken_of.isdisjoint(group)
                 for instance in instances(requirement, self.values, self.evaluate)
             ]
-            keys = sorted(self.dummies, key=sp.default_sort_key)
+            keys = list(self.dummies)
             for key in keys:
                 words = declared(self.unknowns.examples.get(self.name_of(key)))
                 relations = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
@@ -186,7 +195,12 @@ class Point:
             )
             solution = system.solve([self.dummies[key] for key in keys])
             self.entries |= {key: solution[self.dummies[key]] for key in keys}
-        self.open = []
+        self.leave_open([])
+
+    def leave_open(self, names: list[Any]) -> None:
+        """From now on, an entry of one of these that has no value yet evaluates to a Dummy."""
+        self.open, self.dummies = names, {}
+        self.evaluate.memory.clear()
 
     def meets(self, statements: list[sp.Basic] | tuple[sp.Basic, ...], values: Values) -> bool:
         return all(

@@ -1,5 +1,6 @@
 """Small exact values for some unknowns that meet a few equations and inequalities, found by propagation."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ class Unsolved(Exception):
 class Draw:
     random: random.Random
     style: list[sp.Rational]
+    surds: int = 1
+    """How many more values may be irrational. Exact arithmetic with several of them is very slow."""
 
     def candidates(self) -> list[sp.Rational]:
         """The style's values in a random order, then some of every other kind."""
@@ -138,12 +141,14 @@ class System:
             if polynomial is not None and 0 < polynomial.degree() <= 2
             else []
         )
+        roots = [value for value in roots if value.is_Rational or self.draw.surds]
         for value in [*self.draw.random.sample(roots, len(roots)), *self.draw.candidates()]:
             if (
                 value.is_real
                 and constants.sign(zero.xreplace({unknown: value})) == 0
                 and self.fits(unknown, value)
             ):
+                self.draw.surds -= not value.is_Rational
                 return value
         raise Unsolved
 
@@ -162,9 +167,8 @@ class System:
             return False
         low, high = self.interval(unknown)
         candidates = [x for x in self.draw.candidates() if low <= x <= high]
-        near = list(self.within(low, high))
         first = candidates[:1] if candidates and candidates[0] in self.draw.style else []
-        for value in [*first, *near, *candidates]:
+        for value in itertools.chain(first, self.within(low, high), candidates):
             if self.fits(unknown, value):
                 self.assign(unknown, value)
                 return True
@@ -177,10 +181,10 @@ class System:
     def interval(self, unknown: sp.Symbol) -> tuple[sp.Basic, sp.Basic]:
         """What the linear inequalities leave, taking each other unknown at its most helpful."""
         forms = []
-        for other in self.others:
-            if isinstance(other, Relational) and other.rel_op != "!=" and (form := _linear(other.lhs)):
-                if all(c.is_Rational for c in form.values()):
-                    forms.append({u: c if other.rel_op[0] == ">" else -c for u, c in form.items()})
+        for other in self.others if any(unknown in other.free_symbols for other in self.others) else ():
+            form = _linear(other.lhs) if isinstance(other, Relational) and other.rel_op != "!=" else None
+            if form and all(c.is_Rational for c in form.values()):
+                forms.append({u: c if other.rel_op[0] == ">" else -c for u, c in form.items()})
         ends: dict[tuple[sp.Basic, bool], sp.Basic] = {}
         for form in sorted(forms, key=lambda form: len(form.keys() - {1})):
             for x in [u for u in form if u != 1 and (u == unknown or len(form.keys() - {1}) == 1)]:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy as sp
@@ -67,9 +67,9 @@ class Trials:
 
     def witness(self) -> Counterexample | None:
         """Go on until one point meets every hypothesis and condition."""
-        return self.thorough(lambda: self.witnesses > 0)
+        return None if self.witnesses else self.thorough(lambda: self.witnesses > 0)
 
-    def thorough(self, enough: Any = lambda: False) -> Counterexample | None:
+    def thorough(self, enough: Callable[[], bool] = lambda: False) -> Counterexample | None:
         schedule = itertools.takewhile(lambda _: not enough(), itertools.islice(self.schedule(), 3, 200))
         found = self.search(schedule, 400_000)
         with contextlib.suppress(OutOfWork), allowance(250_000):
@@ -109,10 +109,11 @@ class Trials:
 
     def schedule(self) -> Iterator[tuple[Sizes, int]]:
         """Sizes, each with the number of a style. Small sizes come round again with other styles."""
-        choices = list(itertools.islice(self.size_choices(), 60))
-        if not choices:
+        sizes = self.size_choices()
+        if not (choices := list(itertools.islice(sizes, 3))):
             return
-        yield from ((sizes, style) for style, sizes in enumerate((choices * 3)[:3]))
+        yield from zip(itertools.cycle(choices), range(3))
+        choices += itertools.islice(sizes, 40)
         rest = itertools.cycle(choices[3:] or choices)
         for attempt in itertools.count(1) if self.unknowns.examples else ():
             yield choices[(attempt + attempt // len(STYLES)) % min(3, len(choices))], attempt
@@ -192,7 +193,7 @@ class Trials:
         return False
 
     def index_choices(self, point: Point) -> list[Values]:
-        """Values for the claim's free indices: all of them if they are few, and else both ends and a sample."""
+        """Values for the claim's free indices: all if they are few, or else both ends and a sample."""
         choices = [point.values]
         for index in self.statement.indices:
             low, high = self.statement.where[index]

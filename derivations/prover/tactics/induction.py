@@ -4,7 +4,7 @@ The hypotheses stay as they are, about the final value n. Only the claim is rest
 to n, and it must be shown to be defined there before it may be assumed.
 """
 
-import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -31,20 +31,24 @@ class Goal:
 
 
 def proves(situation: Situation, goal: Goal, inductions: int = 2) -> bool:
-    with contextlib.suppress(OutOfWork), allowance(600_000):
-        if _directly(situation, goal.poly, goal.relation):
-            return True
-    tick()
-    if goal.conditions is None or not inductions:
-        return False
+    """Directly or by induction. Each way gets a little work before any gets a lot."""
+    ways = [functools.partial(_directly, situation, goal.poly, goal.relation)]
+    if goal.conditions is not None and inductions:
+        schemes = _schemes(situation, goal.poly)
+        ways += [functools.partial(_by_induction, situation, goal, *each, inductions - 1) for each in schemes]
     used = len(situation.methods)
-    for n, first, step in _schemes(situation, goal.poly):
-        del situation.methods[used:]
-        with contextlib.suppress(OutOfWork), allowance(500_000):
-            if _by_induction(situation, goal, n, first, step, inductions - 1):
-                situation.methods.insert(0, f"induction on {n.name}" + " from the top down" * (step < 0))
-                return True
-        tick()
+    for work in (15_000 if goal.relation == "=" else 60_000, 400_000):
+        unfinished = []
+        for way in ways:
+            del situation.methods[used:]
+            try:
+                with allowance(work if way.func is _directly else max(work, 45_000)):
+                    if way():
+                        return True
+            except OutOfWork:
+                tick()
+                unfinished.append(way)
+        ways = unfinished
     return False
 
 
@@ -69,7 +73,11 @@ def _schemes(situation: Situation, poly: Poly) -> Iterator[tuple[Atom, Poly, int
     }
     in_subscripts = union(atom for atom in atoms if atom.kind == "entry" and atom.name in recursive)
     constraints = [*situation.constraints, *(_constraint(fact) for fact in situation.facts)]
-    candidates = poly.free & (in_limits | in_exponents | in_subscripts)
+    totals = [atom for fact in situation.facts for atom in fact.poly.walk() if atom.kind == "sum"]
+    fixed = union(p for atom in totals for p in atom.args[1:])  # a total over 1..K says nothing of 1..m
+    candidates = poly.free & (
+        (in_limits - fixed if situation.introduced == 0 else in_limits) | in_exponents | in_subscripts
+    )
     for step in (1, -1):
         for n in sorted(candidates, key=lambda n: (n not in in_subscripts, n.key)):
             ends = {p.solve(n) for p in constraints if p is not None and p.slope(n) == step}
@@ -94,6 +102,7 @@ def _by_induction(situation: Situation, goal: Goal, n: Atom, first: Poly, step: 
     base, before, after = (goal.at(n, value) for value in (first, m.poly, m.poly + step))
     if not proves(situation.assuming(*base.conditions or ()), base, inductions):
         return False
+    situation.methods.append(f"induction on {n.name}" + " from the top down" * (step < 0))
     assumption = _generalised(case, before, union([first, n, m]))
     case = case.assuming(*before.conditions or (), *after.conditions or ())
     if assumption.indices and proves(case.assuming(assumption), after, 0):

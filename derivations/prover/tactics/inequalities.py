@@ -103,19 +103,18 @@ def _through_facts(
     situation: Situation, context: Context, goal: Poly, relation: str
 ) -> Iterator[list[Subgoal]]:
     """Replace an entry by a bound on it: under a sum, or where the bound itself holds sums."""
-    for monomial, coefficient in goal.ordered if situation.introduced < 3 else ():
-        indices, limits, body = domains.flattened(context, (), Poly({monomial: coefficient}), everything=True)
+    for outer in sorted(goal.atoms, key=by_key) if situation.introduced < 3 else ():
+        scale, _ = goal.linear_in(outer) or (ZERO, ZERO)
+        indices, limits, body = domains.flattened(context, (), outer.poly, everything=True)
         inside = context.inside(indices, limits)
-        for atom in (atom for atom in sorted(body.atoms, key=by_key) if atom.kind == "entry"):
+        for atom in (atom for atom in sorted(body.atoms, key=by_key) if scale and atom.kind == "entry"):
             for known, kind in signs.instances(inside, atom.poly) if (line := body.linear_in(atom)) else ():
                 slope = known.coefficient(atom)
-                useful = any(map(_has_sum, known.atoms)) or (
-                    kind != "=" and not atom.free.isdisjoint(indices)
-                )
+                useful = any(map(_has_sum, known.atoms)) or (kind != "=" and bool(indices))
                 if slope and useful and kind != "!=" and len(known.terms) > 1:
                     weight = line[0] * over(1, slope)
-                    if kind == "=" or -1 not in inside.sign(weight):
-                        surplus = context.summed(indices, limits, weight * known)
+                    if kind == "=" or -1 not in signs.of_product(context.sign(scale), inside.sign(weight)):
+                        surplus = scale * context.summed(indices, limits, weight * known)
                         yield [(situation.new_indices(1)[0], goal - surplus, relation)]
 
 
@@ -170,15 +169,15 @@ def _placements(
     for chosen in itertools.permutations(slots, len(indices)):
         names = _renaming(indices, chosen)
         rest = tuple(i for i in slots if i not in chosen)
-        if {p.replace(names) for p in limits} == {p for p in domain if p.free.isdisjoint(rest)}:
-            if all(p.free.isdisjoint(chosen) for p in domain if not p.free.isdisjoint(rest)):
-                yield rest, body.replace(names)
+        own = {p for p in domain if not p.free.isdisjoint(chosen)}
+        if {p.replace(names) for p in limits} == own and union(own).isdisjoint(rest):
+            yield rest, body.replace(names)
 
 
 def _weights(
     context: Context, rest: tuple[Atom, ...], domain: list[Poly], pool: list[Atom], goal: Poly
 ) -> Iterator[Poly]:
-    """Expressions whose sum over these indices is 1: distributions first, then uniform weights, then deltas."""
+    """Expressions whose sum over these indices is 1. Distributions come first."""
     if not rest:
         yield ONE
         return

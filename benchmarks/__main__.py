@@ -2,8 +2,9 @@
 
 import argparse
 import importlib
-import pkgutil
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks.timing import Row
@@ -29,30 +30,41 @@ def line(row: Row) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def run(name: str, *, dry: bool) -> None:
+    """Time one topic, and replace its section of the page."""
+    module = importlib.import_module(f"benchmarks.time_{name}")
+    title, _, method = (module.__doc__ or name).partition("\n")
+    lines = [f"## {title.rstrip('.')}\n\n{method.strip()}\n\n{HEADER}"]
+    print(lines[0], flush=True)
+    for row in module.rows():
+        lines.append(line(row))
+        print(lines[-1], flush=True)
+    if not dry:
+        opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+        page = PAGE.read_text(encoding="utf-8")
+        before, *after = re.split(f"{opening}.*{closing}", page, flags=re.DOTALL)
+        section = "\n".join([opening, *lines, "", closing])
+        PAGE.write_text(before + (section + after[0] if after else f"\n{section}\n"), encoding="utf-8")
+
+
 def main() -> None:
-    names = [
-        m.name.removeprefix("time_") for m in pkgutil.iter_modules([str(FOLDER)]) if m.name[:5] == "time_"
-    ]
+    names = sorted(file.stem.removeprefix("time_") for file in FOLDER.glob("time_*.py"))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"any of {', '.join(names)}; all by default")
     parser.add_argument(
         "--dry-run", action="store_true", help="print the tables, and leave the page as it is"
     )
     arguments = parser.parse_args()
-    for name in arguments.topics or names:
-        module = importlib.import_module(f"benchmarks.time_{name}")
-        title, _, method = (module.__doc__ or name).partition("\n")
-        lines = [f"## {title.rstrip('.')}\n\n{method.strip()}\n\n{HEADER}"]
-        print(lines[0], flush=True)
-        for row in module.rows():
-            lines.append(line(row))
-            print(lines[-1], flush=True)
-        if not arguments.dry_run:
-            opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
-            page = PAGE.read_text(encoding="utf-8")
-            before, *after = re.split(f"{opening}.*{closing}", page, flags=re.DOTALL)
-            section = "\n".join([opening, *lines, "", closing])
-            PAGE.write_text(before + (section + after[0] if after else f"\n{section}\n"), encoding="utf-8")
+    topics = arguments.topics or names
+    if unknown := [name for name in topics if name not in names]:
+        parser.error(f"no benchmark is called {unknown[0]!r}; choose from {', '.join(names)}")
+    if len(topics) == 1:
+        run(topics[0], dry=arguments.dry_run)
+        return
+    # One process a topic, so that none inherits another's imports, thread pools or memory.
+    command = [sys.executable, "-m", "benchmarks", *["--dry-run"] * arguments.dry_run]
+    if failed := [name for name in topics if subprocess.run([*command, name]).returncode]:
+        sys.exit(f"Failed, and left as they were on the page: {', '.join(failed)}.")
 
 
 main()

@@ -147,6 +147,7 @@ def test_a_title_does_not_act_on_the_terminal(command, write):
     assert "[red]x" in out
 
 
+@pytest.mark.slow
 def test_a_legacy_encoding_of_standard_output(write):
     environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     done = subprocess.run(

@@ -144,6 +144,7 @@ def compiles(source, folder):
     assert done.returncode == 0, done.stdout[-1500:]
 
 
+@pytest.mark.slow
 @needs_tex
 def test_the_whole_course_compiles(course, tmp_path):
     compiles(documents.report(course, "latex"), tmp_path)

@@ -135,7 +135,9 @@ def _bounded(
                         bound <= (tol or 1.001e-8 * float(max(abs(true)) or 1)), f"{said}, which is too wide"
                     )
 
-    return _hold(function, claim, promise, sample(replace(domain, iterative=False), 30, 0), domain)
+    return _hold(
+        function, claim, promise, sample(replace(domain, iterative=False), 30, 0), domain.under("min")
+    )
 
 
 def solve_bound() -> Report:

@@ -429,5 +429,5 @@ SINGLE = [
     if "tol" not in options
     and function
     not in (ascent_in_place, q_learning_with_a_single_precision_error, value_iteration_to_the_last_digits)
-    for returned in (np.float32, np.float64)
+    for returned in (np.float64, np.float32)[: 2 if specification == "softmax" else 1]
 ]

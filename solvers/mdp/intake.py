@@ -68,7 +68,7 @@ def _adopt(
                     k += unsigned(1)
                 total += part
             off, available = abs(total - 1), abs(payoffs[s, a]) < np.inf
-            longest = max(longest, end - start)
+            longest = max(longest, int(end - start))
             if available and off <= AS_TYPED:
                 slack = max(slack, off)
                 continue

@@ -32,7 +32,7 @@ def _neighbours(rows: int, columns: int) -> Ints:
 def _model(after: Ints, chances: Floats | float, rewards: Floats, discount: float, start: Any) -> MDP:
     """From arrays that broadcast to [s, a, outcome]."""
     s, a = np.arange(len(after))[:, None, None], np.arange(after.shape[1])[:, None]
-    *table, rewards = (column.ravel() for column in np.broadcast_arrays(s, a, after, chances, rewards))
+    *table, rewards = (column.flatten() for column in np.broadcast_arrays(s, a, after, chances, rewards))
     return MDP.from_outcomes(*table, rewards=rewards, discount=discount, start=start)
 
 

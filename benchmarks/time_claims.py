@@ -36,10 +36,13 @@ def time_everything() -> tuple[float, dict[str, float]]:
 
 
 def sympy_settles(each: Claim) -> bool:
-    difference = (each.lhs - each.rhs).doit()
-    for hypothesis in each.chain.given:
-        difference = difference.subs(hypothesis.lhs, hypothesis.rhs)
-    return bool(sympy.simplify(difference) == 0)
+    try:
+        difference = (each.lhs - each.rhs).doit()
+        for hypothesis in each.chain.given:
+            difference = difference.subs(hypothesis.lhs, hypothesis.rhs)
+        return bool(sympy.simplify(difference) == 0)
+    except StopIteration:  # SymPy 1.14 raises this from within, on baseline-invariance
+        return False
 
 
 def time_named(ours: bool) -> tuple[float, int]:

@@ -100,7 +100,7 @@ def learning_error(
     """The table's largest error after one seeded run, against the optimal or the uniform policy's values."""
     true = [[Decimal(0)] * 2] * 2
     for _ in range(60):
-        values = [min(row) if optimal else sum(row) / 2 for row in true]
+        values = [min(row) if optimal else (row[0] + row[1]) / 2 for row in true]
         true = [[row[u] + (3 * values[u] + values[1 - u]) / 8 for u in (0, 1)] for row in COSTS]
     draw = random.Random(0).random
     table = [[Decimal(0)] * 2 for _ in COSTS]

@@ -1,7 +1,7 @@
 """The proof of a claim for all sizes, and the lines that show it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import sympy as sp
@@ -11,7 +11,9 @@ from bellproof.derivations.prover import calculus
 from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
 from bellproof.derivations.prover.algebra.reading import Reader, written
 from bellproof.derivations.prover.algebra.terms import Atom, index
+from bellproof.derivations.prover.exact import Undefined, evaluate
 from bellproof.derivations.prover.matrices.claims import MatrixClaim
+from bellproof.derivations.prover.matrices.entries import by_entries, mentions_entries
 from bellproof.derivations.prover.notation import family, free, nodes
 from bellproof.derivations.prover.result import Step
 from bellproof.derivations.prover.statement import Statement
@@ -41,6 +43,7 @@ class Argument:
         self.statement = statement
         self.reader = Reader(statement.integers)
         self.declared = self._declarations()
+        self.evident: dict[sp.Basic, bool] = {}
 
     def _declarations(self) -> Situation:
         """The ranges of the claim's indices, and what `positive=True` and the like say."""
@@ -78,7 +81,14 @@ class Argument:
 
     def is_evident(self, condition: sp.Basic) -> bool:
         """Whether a condition holds whatever the values are, so that it isn't worth reporting."""
-        with contextlib.suppress(*GAVE_UP), allowance(5000):
+        if condition not in self.evident:
+            self.evident[condition] = self._is_evident(condition)
+        return self.evident[condition]
+
+    def _is_evident(self, condition: sp.Basic) -> bool:
+        with contextlib.suppress(*GAVE_UP, Undefined), allowance(5000):
+            if not condition.atoms(sp.Symbol, sp.MatrixSymbol, AppliedUndef):
+                return evaluate(condition, {}) is sp.true
             context = self.declared.context()
             for fact in self.reader.facts(condition):
                 if not all(guard.is_integer for guard in fact.guards):
@@ -92,17 +102,24 @@ class Argument:
     def attempt(
         self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], assumed: list[sp.Basic], work: int
     ) -> Outcome:
-        """Prove `lhs relation rhs`, whose derivatives have been computed and whose conditions are `own`."""
+        """Prove `lhs relation rhs`, whose derivatives have been computed and whose conditions are `own`.
+
+        Evident ones belong there too: induction restates the claim where they may not be.
+        """
         statement = self.statement
         try:
             with allowance(work):
-                if any(each.has(sp.MatrixExpr, sp.MatrixBase) for each in (lhs, rhs)):
-                    return self._about_matrices(lhs, rhs, [*assumed, *own])
+                known = [*assumed, *(condition for condition in own if not self.is_evident(condition))]
+                if mentions_entries(lhs) or mentions_entries(rhs):
+                    lhs, rhs, own = by_entries(lhs), by_entries(rhs), list(map(by_entries, own))
+                    known = list(_where_possible(by_entries, known))
+                elif any(each.has(sp.MatrixExpr, sp.MatrixBase) for each in (lhs, rhs)):
+                    return self._about_matrices(lhs, rhs, known)
                 poly, relation = self.reader.relation(lhs, statement.relation, rhs)
                 conditions = None
                 with contextlib.suppress(Stuck):
                     conditions = tuple(fact for condition in own for fact in self.reader.facts(condition))
-                situation = self.declared.assuming(*self._facts([*assumed, *own]))
+                situation = self.declared.assuming(*self._facts(known))
                 if proves(situation, Goal(poly, relation, conditions)):
                     return Outcome(True, self._steps(situation, lhs, rhs))
             return Outcome(False, stuck=self._remainder(situation, lhs, rhs))
@@ -138,6 +155,12 @@ class Argument:
         middle = []
         with contextlib.suppress(*GAVE_UP), allowance(20_000):
             normal = written(situation.context().normal(self.reader(lhs)), free(lhs) | free(rhs))
+            positive = {
+                x.args[0]
+                for x in normal.atoms(sp.Abs)
+                if self.is_evident(sp.Ge(x.args[0], 0, evaluate=False))
+            }
+            normal = normal.xreplace({sp.Abs(x, evaluate=False): x for x in positive})
             if normal not in (lhs, rhs) and sp.count_ops(normal) < 120:
                 middle.append(Step(normal, "expanding, with the sums split and their deltas contracted"))
         return self._lines(lhs, middle, rhs, self._reason(situation))
@@ -171,8 +194,15 @@ class Argument:
         return f"The two sides have different normal forms in at least one case. {tried}"
 
 
-def computed_hypotheses(statement: Statement) -> Iterator[sp.Basic]:
-    """The hypotheses whose derivatives can be computed. Leaving one out only makes the proof harder."""
-    for hypothesis in statement.hypotheses:
+def _where_possible(
+    change: Callable[[sp.Basic], sp.Basic], statements: Iterable[sp.Basic]
+) -> Iterator[sp.Basic]:
+    """Leaving a hypothesis out only makes the proof harder."""
+    for statement in statements:
         with contextlib.suppress(Stuck):
-            yield calculus.computed(hypothesis)
+            yield change(statement)
+
+
+def computed_hypotheses(statement: Statement) -> Iterator[sp.Basic]:
+    """The hypotheses whose derivatives can be computed."""
+    return _where_possible(calculus.computed, statement.hypotheses)

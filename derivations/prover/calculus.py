@@ -158,6 +158,8 @@ def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
         )
     if isinstance(node, sp.Abs):
         return node.args[0] * slope(node.args[0], variable) * sp.Pow(node, -1, evaluate=False)
+    if isinstance(node, sp.log) and node.args[0].has(sp.Product):
+        return _relative_slope(node.args[0], variable)
     if isinstance(node, SMOOTH):
         return node.fdiff() * slope(node.args[0], variable)
     if isinstance(node, AppliedUndef | Partial):
@@ -169,6 +171,16 @@ def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
     if isinstance(node, sp.Piecewise) and not any(c.has(family(variable)) for _, c in node.args):
         return sp.Piecewise(*((slope(value, variable), condition) for value, condition in node.args))
     return _matrix_slope(node, variable)
+
+
+def _relative_slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
+    """f' / f, for an f that isn't zero. That of a product is the sum of its factors'."""
+    if node.is_Mul:
+        return sp.Add(*(_relative_slope(factor, variable) for factor in node.args))
+    if isinstance(node, sp.Product):
+        function, index, low, high = _movable(node, variable)
+        return bind(sp.Sum, _relative_slope(function, variable), (index, low, high))
+    return slope(node, variable) / node
 
 
 def _matrix_slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
@@ -209,10 +221,16 @@ def delta(i: sp.Basic, j: sp.Basic) -> sp.Basic:
     )
 
 
-def _slope_of_range(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
+def _movable(node: sp.Basic, variable: sp.Basic) -> tuple[sp.Basic, sp.Symbol, sp.Basic, sp.Basic]:
+    """The parts of a finite sum or product that can be differentiated term by term."""
     function, index, low, high = unnest(renamed(node, free(variable) | free(node)))
     if high is sp.oo or any(family(inner) == family(variable) for end in (low, high) for inner in nodes(end)):
         raise Stuck(f"there is no rule for the derivative of {node}")
+    return function, index, low, high
+
+
+def _slope_of_range(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
+    function, index, low, high = _movable(node, variable)
     change = slope(function, variable)
     if isinstance(node, sp.Product):
         other = fresh_index(node.atoms(sp.Symbol) | free(variable) | {index})

@@ -57,6 +57,8 @@ def conditions(
             yield from conditions(argument, integers, limits, guards)
     for needed, *when in _own(node, integers):
         guard = sp.And(*guards, *when)
+        if guard is sp.false:
+            continue
         statement = needed if guard is sp.true else sp.Implies(guard, needed, evaluate=False)
         for index, low, high in reversed(limits):
             if index in free(statement):
@@ -77,10 +79,17 @@ def _own(node: sp.Basic, integers: frozenset[Any]) -> Iterator[tuple[sp.Basic, .
         base, exponent = node.args
         if not is_integer(exponent, integers):
             yield (_relation(base, ">=" if exponent.is_Rational and exponent > 0 else ">"),)
-        elif not exponent.is_Integer:
+        elif not exponent.is_Integer and not isinstance(exponent, sp.Abs):
             yield _relation(base, "!="), _relation(exponent, "<")
-        elif exponent < 0:
+        elif exponent.is_Integer and exponent < 0:
             yield (_relation(base, "!="),)
+    elif isinstance(node, sp.MatrixSymbol | sp.Identity):
+        yield from ((_relation(length, ">=", 1),) for length in node.shape if not length.is_Atom)
+    elif isinstance(node, sp.KroneckerDelta):
+        arms = (
+            x for x in node.args[:2] if isinstance(x, sp.Indexed) and x.base in integers and not x.is_integer
+        )
+        yield from ((_relation(sp.floor(x), "==", x),) for x in arms)
     elif isinstance(node, sp.log):
         yield (_relation(node.args[0], ">"),)
     elif isinstance(node, Extremum):

@@ -62,10 +62,15 @@ def _decide(statement: Statement, result: Result) -> Result:
     except Stuck as error:
         stuck = Outcome(False, stuck=f"The proof stopped because {error}.")
     assumed = list(computed_hypotheses(statement))
-    own, others = (_conditions(argument, parts) for parts in (sides, [*statement.hypotheses, *assumed]))
-    needed = list(dict.fromkeys(own + others))
+    own = _conditions(statement, sides)
+    others = [
+        c for c in _conditions(statement, [*statement.hypotheses, *assumed]) if not argument.is_evident(c)
+    ]
+    needed = [condition for condition in dict.fromkeys(own + others) if not argument.is_evident(condition)]
     result = replace(result, conditions=tuple(needed))
-    trials = Trials(statement, needed, [condition for condition in needed if not condition.has(sp.Ne)])
+    trials = Trials(
+        statement, needed, [condition for condition in needed if not condition.has(sp.Ne, sp.floor)]
+    )
     found = trials.audit()
     if found is None:
         outcome = stuck or argument.attempt(lhs, rhs, own, assumed + others, SHORT_PROOF)
@@ -90,11 +95,10 @@ def _decide(statement: Statement, result: Result) -> Result:
     return replace(result, reason=f"{outcome.stuck} {tried}.")
 
 
-def _conditions(argument: Argument, parts: list[sp.Basic]) -> list[sp.Basic]:
-    found = dict.fromkeys(
-        c for part in dict.fromkeys(parts) for c in conditions(part, argument.statement.integers)
+def _conditions(statement: Statement, parts: list[sp.Basic]) -> list[sp.Basic]:
+    return list(
+        dict.fromkeys(c for part in dict.fromkeys(parts) for c in conditions(part, statement.integers))
     )
-    return [condition for condition in found if not argument.is_evident(condition)]
 
 
 def _check_ranges(statement: Statement, refuted: bool) -> None:

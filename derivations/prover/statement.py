@@ -15,11 +15,13 @@ from bellproof.derivations.prover.notation import (
     BINDERS,
     Expectation,
     ForAll,
+    Noise,
     PositiveSemidefinite,
     family,
     free,
     nodes,
     shape_of,
+    unnest,
 )
 
 Where = dict[sp.Symbol, tuple[sp.Basic, sp.Basic]]
@@ -63,23 +65,18 @@ def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: A
     check_expressions(everything)
     for left, right in [(lhs, rhs), *(h.args for g in stated for h in nodes(g) if isinstance(h, Relational))]:
         _check_shapes(left, right)
-    shapes, limits, subscripts = _places(everything)
-    limits += ends
+    places = [place for each in everything for place in _places(each, frozenset())]
+    places += [("limit", leaf) for end in ends for leaf in _leaves(end)]
     in_shapes, in_limits, in_subscripts = (
-        frozenset().union(*map(free, p)) for p in (shapes, limits, subscripts)
+        frozenset(leaf for kind, leaf in places if kind == wanted and isinstance(leaf, sp.Symbol))
+        for wanted in ("shape", "limit", "subscript")
     )
     symbols = frozenset().union(*map(free, everything))
-    bound = {
-        limit[0]
-        for node in _all(everything)
-        if isinstance(node, (*BINDERS, ForAll))
-        for limit in node.args[1:]
+    plain = {s for s in in_limits - set(ranges) if not s.is_integer and (s.is_positive or not s.is_real)}
+    integers = {s for s in symbols if s.is_integer} | set(ranges) | {family(leaf) for _, leaf in places}
+    integers |= {
+        family(n) for n in _all(everything) if isinstance(n, sp.Indexed | AppliedUndef) and n.is_integer
     }
-    plain = {s for s in symbols & (in_limits - bound) if not s.is_integer and s not in ranges}
-    entries = [node for node in _all(everything) if isinstance(node, sp.Indexed | AppliedUndef)]
-    integers = {s for s in symbols if s.is_integer} | set(ranges) | in_shapes | in_limits | in_subscripts
-    integers |= {family(node) for node in entries if node.is_integer}
-    integers |= {family(n) for place in [*subscripts, *limits] for n in nodes(place) if n in entries}
     floors = {
         s
         for s, (_, high) in ranges.items()
@@ -87,7 +84,7 @@ def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: A
     }
     indices = _closure((free(lhs) | free(rhs) | floors) & set(ranges), ranges)
     hypotheses = tuple(_quantified(h, ranges, floors, indices, integers) for h in stated)
-    unranged = (symbols & in_subscripts) - set(ranges) - in_shapes - (in_limits - bound)
+    unranged = in_subscripts - set(ranges) - in_shapes - in_limits
     return Statement(
         *(lhs, relation, rhs, ranges, stated, hypotheses, indices),
         floors=frozenset(floors),
@@ -202,6 +199,10 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             not isinstance(each[0], sp.Symbol) or len(each) != 3 for each in node.args[1:]
         ):
             raise ValueError(f"Each range in {node} must be (index, first, last).")
+        if isinstance(node, sp.Derivative) and any(
+            isinstance(n, Noise) and n.args[0] in node.variables for n in nodes(node)
+        ):
+            raise ValueError(f"{node} is by a noise, which exists only inside its Expectation.")
         if isinstance(node, sp.Idx):
             raise ValueError(
                 f"{node} is an Idx; write Symbol('{node}', integer=True), and its range in where."
@@ -232,23 +233,42 @@ def _check_shapes(lhs: sp.Basic, rhs: sp.Basic) -> None:
         raise ValueError(f"The shapes of the two sides differ: {lhs} is {left}, and {rhs} is {right}.")
 
 
-def _places(expressions: list[sp.Basic]) -> tuple[list[sp.Basic], list[sp.Basic], list[sp.Basic]]:
-    """What stands as a matrix's shape, as a limit, and as a subscript."""
-    shapes, limits, subscripts = [], [], []
-    for node in _all(expressions):
-        if isinstance(node, SIZED):
-            shapes.extend(node.shape)
-        elif isinstance(node, (*BINDERS, ForAll)):
-            limits.extend(end for each in node.args[1:] for end in each[1:])
-        elif isinstance(node, sp.Indexed | MatrixElement):
-            subscripts.extend(node.args[1:])
-        elif isinstance(node, sp.KroneckerDelta):
-            subscripts.extend(node.args[:2])
-        elif isinstance(node, sp.MatPow) and not node.exp.is_Integer:
-            limits.append(node.exp)
-        elif isinstance(node, Expectation) and any(n.args[0].is_integer for n in node.args[1:]):
-            raise ValueError("A noise is real-valued; declare its symbol without integer=True.")
-    return shapes, limits, subscripts
+def _places(node: sp.Basic, bound: frozenset[sp.Symbol]) -> Iterator[tuple[str, sp.Basic]]:
+    """The free symbols and the entries that stand in a shape, a limit or a subscript."""
+    if isinstance(node, Expectation) and any(noise.args[0].is_integer for noise in node.args[1:]):
+        raise ValueError("A noise is real-valued; declare its symbol without integer=True.")
+    kind, places, inner = "subscript", [], [(argument, bound) for argument in node.args]
+    if isinstance(node, SIZED):
+        kind, places = "shape", list(node.shape)
+    elif isinstance(node, (*BINDERS, ForAll)):
+        function, index, *places = unnest(node)
+        kind, inner = "limit", [(function, bound | {index}), *((end, bound) for end in places)]
+    elif isinstance(node, sp.MatPow):
+        kind, places = "limit", [node.exp]
+    elif isinstance(node, sp.Indexed | MatrixElement):
+        places = list(node.args[1:])
+    elif isinstance(node, sp.KroneckerDelta):
+        pairs = (node.args[:2], node.args[1::-1])
+        places = [
+            a
+            for a, b in pairs
+            if (a.is_integer or not a.is_real)
+            and (not a.has(sp.Indexed) or (free(b) and not b.has(sp.Indexed)))
+        ]
+    yield from ((kind, leaf) for place in places for leaf in _leaves(place) if leaf not in bound)
+    yield from (found for argument, scope in inner for found in _places(argument, scope))
+
+
+def _leaves(place: sp.Basic, forced: bool = True) -> Iterator[sp.Basic]:
+    """What is taken for an integer because the whole is one. One declared real is only if it has to be."""
+    if isinstance(place, sp.Symbol | sp.Indexed | AppliedUndef):
+        if forced or place.is_integer or not place.is_real:
+            yield place
+    elif place.is_Add or place.is_Mul or isinstance(place, sp.Min | sp.Max):
+        for part in place.args:
+            others = [other for other in place.args if other is not part]
+            whole = all(other.is_integer for other in others) if place.is_Add else others == [-1]
+            yield from _leaves(part, forced and whole)
 
 
 def _closure(

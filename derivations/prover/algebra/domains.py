@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sympy
 
@@ -92,7 +92,7 @@ def nested(
                 gaps = (p - q for p, q in itertools.combinations(candidates, 2))
                 return next((gap for gap in gaps if not outer.entails(gap) and not outer.entails(-gap)), None)
             ends.append(best[0])
-        ranges.insert(0, (i, *ends))
+        ranges.insert(0, (i, ends[0], ends[1]))
     return ranges, constraints
 
 
@@ -135,7 +135,7 @@ def reindexing(context: "Context", indices: Sequence[Atom], body: Poly) -> dict[
     plain = {i.poly for i in indices}
     if plain.issuperset(forms):
         return None
-    choices = []
+    choices: list[tuple[Any, bool, int, dict[Atom, Poly]]] = []
     for chosen in itertools.permutations(dict.fromkeys([*forms, *sorted(plain, key=by_key)]), len(indices)):
         tick(30)
         slopes = sympy.Matrix([[p.slope(i) for i in indices] for p in chosen])

@@ -29,6 +29,7 @@ from bellproof.derivations.prover.algebra.terms import (
     number,
     over,
     product_of,
+    size_of,
     term,
 )
 from bellproof.derivations.prover.work import Stuck, tick
@@ -135,7 +136,7 @@ def _absolute_factors(context: "Context", poly: Poly) -> list[tuple[Atom, Number
 
 
 def rational_power(context: "Context", base: Poly, exponent: Number) -> Poly:
-    if abs(exponent) > LARGEST_EXPONENT:
+    if size_of(exponent) > LARGEST_EXPONENT:
         raise Stuck("an exponent is too large")
     if exponent.denominator > 1:
         parts = _absolute_factors(context, base) if base or exponent < 0 else None
@@ -299,7 +300,7 @@ def above_zero(context: "Context", poly: Poly) -> Poly:
     signs = context.sign(poly)
     if 1 not in signs or signs == {1}:
         return number(int(1 in signs))
-    poly = poly * over(1, abs(content_of(poly)))
+    poly = poly * over(1, size_of(content_of(poly)))
     if context.can_split(poly):
         return number(int(context.decide(poly - 1)))
     if poly.free.isdisjoint(context.bound):

@@ -57,7 +57,9 @@ def limits(constraints: Iterable[Poly], index: Atom) -> tuple[list[Poly], list[P
     The last are exact: they hold just where some value of the index meets the rest. That needs every slope
     of the index to be 1 or -1, so otherwise the answer is None.
     """
-    lows, highs, others = [], [], []
+    lows: list[Poly] = []
+    highs: list[Poly] = []
+    others: list[Poly] = []
     for constraint in sorted(constraints, key=by_key):
         if index not in constraint.free:
             others.append(constraint)

@@ -16,6 +16,7 @@ from bellproof.derivations.prover.algebra.terms import (
     multiply,
     number,
     over,
+    size_of,
     term,
 )
 from bellproof.derivations.prover.work import Stuck
@@ -68,7 +69,10 @@ class Cuts:
             ((self.starts, low, 1), (self.stops, high + 1, -1)), ends
         ):
             for point in sorted(points, key=by_key):
-                if (gap := (point - end) * side).is_number and 0 < gap.offset <= WRITTEN_OUT:
+                gap, length = (point - end) * side, high - low + 1
+                if gap.is_number and length.is_number and 0 < gap.offset < length.offset:
+                    return point
+                if gap.is_number and not length.is_number and 0 < gap.offset <= WRITTEN_OUT:
                     return end + side
         for point in sorted(self.starts | self.stops, key=by_key) if self.anywhere else ():
             far = not (point - low).is_number and not (high - point).is_number
@@ -142,7 +146,7 @@ def _product(context: "Context", within: "Context", span: domains.Range, body: P
         base = functions.value_of(atom)
         if i not in atom.free:
             value = functions.power(context, functions.rational_power(context, base, exponent), count)
-        elif atom.kind == "power" and i not in atom.args[0].free:
+        elif atom.kind == "power" and i not in atom.args[0].free and -1 not in context.sign(atom.args[0]):
             added = context.normal(domains.binder("sum", [span], atom.args[1]).poly)
             value = functions.nonzero_power(context, atom.args[0], added * exponent)
         else:
@@ -161,6 +165,6 @@ def _maximum(context: "Context", within: "Context", span: domains.Range, body: P
         return body
     shared = frozenset.intersection(*varying.terms)
     scale = frozenset(f for f in shared if i not in f[0].free and -1 not in context.sign(term([f])))
-    size = abs(varying.ordered[0][1])
+    size = size_of(varying.ordered[0][1])
     inner = Poly({m - scale: c for m, c in varying.terms.items()}) * over(1, size)
     return body - varying + domains.binder("max", [span], inner).poly * term(scale) * size

@@ -152,7 +152,9 @@ class Reader:
             return [tuple(itertools.chain(*choice)) for choice in itertools.product(*parts)]
         if isinstance(node, Relational) and is_integer(node.lhs - node.rhs, self.integers.union(scope)):
             p, relation = self.relation(node.lhs, node.rel_op, node.rhs, scope)
-            return {"=": [(p, -p)], "!=": [(p - 1,), (-p - 1,)], ">=": [(p,)], ">": [(p - 1,)]}[relation]
+            if relation == "!=":
+                return [(p - 1,), (-p - 1,)]
+            return [(p, -p) if relation == "=" else (p - int(relation == ">"),)]
         raise Stuck(f"{node} is not a statement about indices")
 
 
@@ -189,7 +191,7 @@ def _applied(node: sp.Basic, parts: list[Poly]) -> Poly:
         body = i.poly if isinstance(node, sp.factorial) else Atom("pow", None, i.poly, -ONE).poly
         return Atom("product" if isinstance(node, sp.factorial) else "sum", (i,), body, ONE, parts[0]).poly
     if node is sp.pi or isinstance(node, TOTAL):
-        return Atom("call", node.func, *parts).poly
+        return Atom("call", node.func if parts else node, *parts).poly
     if isinstance(node, sp.floor | sp.ceiling):
         return Atom("whole", node.func, *parts).poly
     raise Stuck(f"there is no rule for {node}")
@@ -225,10 +227,10 @@ def _written_atom(atom: Atom, taken: frozenset[sp.Symbol], names: Mapping[Atom, 
     if kind in (*UNKNOWN, "call"):
         if isinstance(name, sp.IndexedBase):
             return name[tuple(parts)]
-        if isinstance(name, sp.Basic):
-            return name
+        if not parts:
+            return sp.Symbol(name) if isinstance(name, str) else name
         return (sp.Function(name) if isinstance(name, str) else name)(*parts)
-    forms = {
+    forms: dict[str, Callable[..., sp.Basic]] = {
         "e": lambda: sp.E,
         "prime": lambda: sp.Integer(name),
         "group": lambda p: p,

@@ -235,6 +235,10 @@ def spell(monomial: Monomial) -> str:
     return "*".join(f"{atom.key}^{exponent}" for atom, exponent in factors(monomial))
 
 
+def size_of(value: Number) -> Number:
+    return -value if value < 0 else value
+
+
 def tidy(value: Number) -> Number:
     return value.numerator if value.denominator == 1 else value
 

@@ -75,7 +75,7 @@ class MatrixClaim:
                     self.algebra.relate(minus(terms, transposed(terms)))
                     self._note_semidefinite(terms, each, naming)
                 elif isinstance(each, sp.Eq) and shape_of(each.lhs) not in (None, (1, 1)):
-                    for a, b in _blocks(*each.args, "="):
+                    for a, b in _blocks(each.lhs, each.rhs, "="):
                         self.algebra.relate(minus(self.read(a), self.read(b)))
                 else:
                     if isinstance(each, sp.Ne) and isinstance(each.lhs, sp.Determinant) and each.rhs == 0:
@@ -181,6 +181,7 @@ class MatrixClaim:
             for r in (">=", ">")
             if squares.shows({traces[a]: ONE}, r == ">", True)
         ]
+        signs += [Fact(gap, ">=") for atom in lone for gap in squares.cauchy_schwarz(traces[atom])]
         return proves_sign(situation.assuming(*signs), value, sign)
 
 

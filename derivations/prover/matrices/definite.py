@@ -44,6 +44,14 @@ class Squares:
             self.shows(lower, strict, cyclic, depth - 1) for lower in self._without_inverse(terms, cyclic)
         )
 
+    def cauchy_schwarz(self, word: Word) -> Iterator[Poly]:
+        """tr(u' M u) tr(v' M v) - tr(u' M v) ** 2, for the ways to read the word as u' M v."""
+        for M, u, v in self._splits(word, cyclic=True):
+            if M in self.known and u and v and order(u) < order(v):
+                pairs = ((u, u), (v, v), (u, v))
+                first, second, cross = (self.algebra.trace({flipped(a) + M + b: ONE}, ONE) for a, b in pairs)
+                yield first * second - cross * cross
+
     def _splits(self, word: Word, cyclic: bool) -> Iterator[tuple[Word, Word, Word]]:
         """(M, u, v) with word = u' M v."""
         for turn in (rotations(word) or [word]) if cyclic else [word]:
@@ -127,7 +135,7 @@ class Squares:
                 k, g = found
                 rest, word = minus(terms, held), next(iter(g))
                 shape = letter.rows, word[-1].cols if word else letter.cols
-                choices = [{(algebra.letter("v", *shape),): ONE}]
+                choices: list[Terms] = [{(algebra.letter("v", *shape),): ONE}]
                 if (letter,) in self.known and self.has_sign(k, ">="):
                     fitting = {x: None for w in rest for x in (*w, *flipped(w)) if (x.rows, x.cols) == shape}
                     choices = [{(x,): ONE * side} for x in fitting for side in (-1, 1)]

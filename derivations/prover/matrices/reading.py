@@ -102,14 +102,14 @@ class MatrixReader:
 
     def _power(self, node: sp.MatPow) -> Terms:
         algebra, base, exponent = self.algebra, self(node.base), self.scalar(node.exp)
-        if exponent.is_number and exponent.is_integer and abs(exponent.offset) < 50:
+        if exponent.is_number and exponent.is_integer and -50 < exponent.offset < 50:
             base = self.inverse(base, self.shape(node)[0]) if exponent.offset < 0 else base
             return algebra.times(*[base] * abs(int(exponent.offset)))
         self._check_fixed(base)
         for spare in (2, 1, 0):
             least = exponent - exponent.offset - spare
             if 0 <= exponent.offset + spare < 50 and algebra.context.entails(least):
-                key = ("power", shown(base), least)
+                key = ("power", shown(base), least, self.shape(node))
                 power = algebra.word(
                     (self.named(key, f"({shown(base)})**({written(least)})", self.shape(node)),)
                 )
@@ -131,7 +131,9 @@ class MatrixReader:
         if len(terms) == 1:
             ((word, coefficient),) = terms.items()
             if coefficient != ONE or (len(word) != 1 and all(letter.cols == size for letter in word)):
-                parts = [{(x,): ONE} for x in reversed(word)] if coefficient == ONE else [{word: ONE}]
+                parts: list[Terms] = (
+                    [{(x,): ONE} for x in reversed(word)] if coefficient == ONE else [{word: ONE}]
+                )
                 factor = functions.rational_power(algebra.context, coefficient, -1)
                 return scaled(algebra.times(*(self.inverse(part, size) for part in parts)), factor)
             if len(word) == 1 and word[0].inverts is not None:
@@ -173,6 +175,11 @@ class MatrixReader:
                 return multiply([functions.power(algebra.context, terms[word], size), *each])
             if word[0].inverts is not None:
                 return functions.rational_power(algebra.context, self._determinant(word[0].inverts, size), -1)
+        for known in [x for x in algebra.letters if x.inverts and len(terms) == 2 and () not in terms]:
+            rest = minus(terms, known.inverts or {})
+            if len(rest) == 1 and len(known.inverts or {}) == 1:  # det(A + E) = det(A) det(I + A^-1 E)
+                shifted = plus({(): ONE}, algebra.times({(known,): ONE}, rest))
+                return self._determinant(known.inverts or {}, size) * self._determinant(shifted, size)
         if len(terms) == 2 and terms.get(()) == ONE:  # det(I + A B) = det(I + B A)
             if any(letter.rows == ONE for letter in word):
                 return ONE + algebra.trace({word: terms[word]}, size)

@@ -76,7 +76,7 @@ class Algebra:
         self.counter = itertools.count()
 
     def letter(self, label: str, rows: Poly, cols: Poly, symmetric: bool = False) -> Letter:
-        while any(label in (other.label, other.label[:-2]) for other in self.letters):
+        while label == "I" or any(label in (other.label, other.label[:-2]) for other in self.letters):
             label += "_"
         new = Letter(label, rows, cols, len(self.letters))
         new.T = new if symmetric or rows == cols == ONE else Letter(f"{label}.T", cols, rows, new.rank + 1)

@@ -191,7 +191,7 @@ class Point:
             system = System(
                 statements,
                 self.draw,
-                lambda value, group=group: len(group) > 1 or self.allowed(group[0], value),
+                functools.partial(self.allowed, group[0] if len(group) == 1 else None),
             )
             solution = system.solve([self.dummies[key] for key in keys])
             self.entries |= {key: solution[self.dummies[key]] for key in keys}

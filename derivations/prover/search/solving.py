@@ -94,7 +94,7 @@ class System:
 
     def solve(self, unknowns: list[sp.Symbol]) -> dict[sp.Symbol, sp.Basic]:
         while self.eliminate(unknowns) or self.make_definite() or self.choose(unknowns):
-            tick(10 + 5 * len(self.zeros) + 2 * len(self.others))
+            tick(20 + 20 * len(self.zeros) + 10 * len(self.others))
         return self.values
 
     def assign(self, unknown: sp.Symbol, value: sp.Basic) -> None:
@@ -122,7 +122,7 @@ class System:
             if form is None and len(zero.free_symbols) == 1:
                 tick(300)
                 del self.zeros[place]
-                self.assign(*zero.free_symbols, self.root(zero))
+                self.assign(next(iter(zero.free_symbols)), self.root(zero))
                 return True
             if form is not None:
                 del self.zeros[place]

@@ -26,6 +26,7 @@ from bellproof.derivations.prover.statement import Statement
 from bellproof.derivations.prover.work import OutOfWork, allowance, tick
 
 Sizes = dict[sp.Symbol, sp.Integer]
+SECONDS = 3
 MOST_INDEX_CHOICES = 12
 INDEX_CHOICES_IN_AUDIT = 3
 DENIALS = {"=": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -59,7 +60,11 @@ class Trials:
 
     def audit(self) -> Counterexample | None:
         """A short look: the least sizes, and two more."""
-        return self.search(itertools.islice(self.schedule(), 3), 100_000, INDEX_CHOICES_IN_AUDIT)
+        return self.search(
+            itertools.islice(self.schedule(), 3 if self.statement.relation == "=" else 5),
+            100_000,
+            INDEX_CHOICES_IN_AUDIT,
+        )
 
     def second_look(self) -> Counterexample | None:
         """Worth taking before a long proof is tried."""
@@ -72,7 +77,7 @@ class Trials:
     def thorough(self, enough: Callable[[], bool] = lambda: False) -> Counterexample | None:
         schedule = itertools.takewhile(lambda _: not enough(), itertools.islice(self.schedule(), 3, 200))
         found = self.search(schedule, 400_000)
-        with contextlib.suppress(OutOfWork), allowance(250_000):
+        with contextlib.suppress(OutOfWork), allowance(250_000, SECONDS):
             for sizes in itertools.islice(self.size_choices(), 5):
                 if found is None and not enough():
                     found = self.by_model(sizes, refuting=self.witnesses > 0)
@@ -81,7 +86,7 @@ class Trials:
     def search(
         self, schedule: Iterator[tuple[Sizes, int]], work: int, most: int = MOST_INDEX_CHOICES
     ) -> Counterexample | None:
-        with contextlib.suppress(OutOfWork), allowance(work):
+        with contextlib.suppress(OutOfWork), allowance(work, SECONDS):
             for sizes, attempt in schedule:
                 with contextlib.suppress(*FAILED, OutOfWork), allowance(work // 4):
                     point = Point(self.unknowns, sizes, Draw(self.random, STYLES[attempt % len(STYLES)]))
@@ -207,7 +212,7 @@ class Trials:
                 )
                 if index in self.statement.floors:
                     extended += [values] * (
-                        first <= values[index] and (high is sp.oo or values[index] <= last)
+                        first <= int(values[index]) and (high is sp.oo or int(values[index]) <= last)
                     )
                 else:
                     extended += [

@@ -108,7 +108,7 @@ def _by_instances(situation: Situation, goal: Poly) -> bool:
         for fact in (
             fact for fact in situation.facts if fact.relation == "=" and fact.solved_for and fact.indices
         ):
-            for binding in bindings(Fact(fact.solved_for.poly, "=", fact.indices), targets):
+            for binding in bindings(Fact((fact.solved_for or functions.E).poly, "=", fact.indices), targets):
                 instance = fact.at(binding)
                 with contextlib.suppress(Split):
                     if instance not in tried and all(

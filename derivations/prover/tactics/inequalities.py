@@ -108,11 +108,12 @@ def _through_facts(
         indices, limits, body = domains.flattened(context, (), outer.poly, everything=True)
         inside = context.inside(indices, limits)
         for atom in (atom for atom in sorted(body.atoms, key=by_key) if scale and atom.kind == "entry"):
-            for known, kind in signs.instances(inside, atom.poly) if (line := body.linear_in(atom)) else ():
+            factor, _ = body.linear_in(atom) or (ZERO, ZERO)
+            for known, kind in signs.instances(inside, atom.poly) if factor else ():
                 slope = known.coefficient(atom)
                 useful = any(map(_has_sum, known.atoms)) or (kind != "=" and bool(indices))
                 if slope and useful and kind != "!=" and len(known.terms) > 1:
-                    weight = line[0] * over(1, slope)
+                    weight = factor * over(1, slope)
                     if kind == "=" or -1 not in signs.of_product(context.sign(scale), inside.sign(weight)):
                         surplus = scale * context.summed(indices, limits, weight * known)
                         yield [(situation.new_indices(1)[0], goal - surplus, relation)]
@@ -207,7 +208,7 @@ def _corrections(
     if len(slots) > 1 or not any(atom.kind in ("log", "power") for atom in goal.walk()):
         return
     for other in weights[:3]:
-        if other != weight and other.atom and weight.atom:
+        if other != weight and weight.atom and not any(atom.kind == "delta" for atom in other.atoms):
             yield other - weight
     for atom in sorted(goal.atoms, key=by_key):
         inner = atom.args[-1].atom if atom.kind in ("log", "power") else None

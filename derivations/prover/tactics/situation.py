@@ -172,9 +172,9 @@ def _parts(context: Context, fact: Fact) -> Iterator[Fact]:
             if (value := atom.args[0] if atom.kind == "abs" else functions.value_of(atom)) != fact.poly:
                 yield replace(fact, poly=value, relation="!=")
     for monomial, coefficient in fact.poly.ordered if fact.relation in (">", ">=") else ():
-        if coefficient < 0 and (atom := term(monomial).atom) and atom.kind == "abs":
+        if coefficient < 0 and (size := term(monomial).atom) and size.kind == "abs":
             for side in (1, -1):
-                yield replace(fact, poly=fact.poly + (atom.args[0] * side - atom.poly) * coefficient)
+                yield replace(fact, poly=fact.poly + (size.args[0] * side - size.poly) * coefficient)
 
 
 def _normal_facts(context: Context, fact: Fact) -> list[Fact]:

@@ -168,6 +168,8 @@ class _Translation:
             p = self.poly(argument)
             points.append((self.poly(value), z3.If(p < 0, -p, p) if -1 in self.context.sign(argument) else p))
             self.axioms.append(p != 0)
+            if argument.is_integer and self.context.sign(argument) == {1} and argument.atom:
+                points.append((-self.poly(value), self.power(argument.atom, -1)))
         for (x, y), (u, v) in itertools.permutations(points, 2):
             self.axioms += [y >= v * (1 + x - u), z3.Implies(x != u, y > v * (1 + x - u))]
 

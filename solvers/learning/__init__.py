@@ -1,6 +1,7 @@
 """Model-free learning on an `MDP` or a Gymnasium environment. `Options` lists every learner's keywords."""
 
 from bellproof.solvers.common.schedules import Schedule
+from bellproof.solvers.estimation.mean import Diverged
 from bellproof.solvers.learning.control import expected_sarsa, q_lambda, q_learning, sarsa
 from bellproof.solvers.learning.episodes import (
     exploring_starts,
@@ -20,6 +21,7 @@ from bellproof.solvers.learning.updates import q_learning_update, sarsa_update, 
 __all__ = [
     "Control",
     "Curve",
+    "Diverged",
     "LinearPrediction",
     "Options",
     "Prediction",

@@ -6,15 +6,15 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import ArrayLike, NDArray
 
-from bellproof.solvers.bandits.choice import first_best, sample_epsilon_greedy
+from bellproof.solvers.bandits.choice import sample_epsilon_greedy
 from bellproof.solvers.common.compiled import kernel
-from bellproof.solvers.common.schedules import Schedule, as_schedule, term
+from bellproof.solvers.common.schedules import Schedule, as_schedule
 from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.learning.aliases import Aliases, draw, new_aliases
 from bellproof.solvers.learning.task import Task
 from bellproof.solvers.learning.tuning import Rate, exploration
-from bellproof.solvers.learning.world import INLINE, World, in_either_world
+from bellproof.solvers.learning.world import INLINE, World, in_either_world, rate
 
 
 class Following(NamedTuple):
@@ -29,10 +29,22 @@ class Following(NamedTuple):
         return self
 
 
+class Folded(NamedTuple):
+    """Leave the probabilities `table[s, a]` to the simulator, whose one action is to follow them."""
+
+    table: Floats
+
+    def after(self, elapsed: int) -> Self:
+        """The behaviour for the stage that begins then."""
+        return self
+
+
 class EpsilonGreedy(NamedTuple):
     """Be epsilon-greedy in the values `table[s, a]`, as they change."""
 
     table: Floats
+    shares: Floats
+    """1 / the number of available actions, [s]."""
     epsilon: Schedule
     plan: Schedule
     planned: bool
@@ -40,7 +52,7 @@ class EpsilonGreedy(NamedTuple):
 
     def after(self, elapsed: int) -> Self:
         """The behaviour for the stage that begins then."""
-        return self._replace(epsilon=Schedule(self.plan(elapsed + 1), 0.0)) if self.planned else self
+        return self._replace(epsilon=Schedule(rate(self.plan, elapsed + 1), 0.0)) if self.planned else self
 
 
 def following(task: Task, name: str, policy: ArrayLike | None) -> Following:
@@ -53,10 +65,17 @@ def following(task: Task, name: str, policy: ArrayLike | None) -> Following:
     return Following(table, aliases, actions.astype(np.uint32)[outcomes])
 
 
+def evaluated(task: Task, policy: ArrayLike | None) -> Following | Folded:
+    """The behaviour of a learner of state values, which needn't know what action was taken."""
+    if task.model is None:
+        return following(task, "policy", policy)
+    return Folded(task.probabilities("policy", policy))
+
+
 def epsilon_greedy(task: Task, q: Floats, epsilon: Rate, *, on_policy: bool) -> EpsilonGreedy:
     """The behaviour that is epsilon-greedy in `q`."""
     plan = exploration(task.budget, on_policy) if epsilon is None else as_schedule("epsilon", epsilon, 1)
-    return EpsilonGreedy(q, plan, plan, epsilon is None).after(0)
+    return EpsilonGreedy(q, 1 / task.available.sum(axis=1), plan, plan, epsilon is None).after(0)
 
 
 def _follow(world: Any, behaviour: Any, state: Any) -> Any:
@@ -64,38 +83,45 @@ def _follow(world: Any, behaviour: Any, state: Any) -> Any:
 
 
 def _explore_or_exploit(world: Any, behaviour: Any, state: Any) -> Any:
-    return _soft_action(behaviour.table[state], behaviour.epsilon, world.clock.elapsed + 1, world.stream)
+    epsilon = rate(behaviour.epsilon, world.clock.elapsed + 1)
+    return _soft_action(behaviour.table[state], epsilon, world.stream)
 
 
 @kernel(forceinline=True, _nrt=False)
-def _soft_action(values: Floats, epsilon: Schedule, n: int, stream: Stream) -> np.uint32:
-    return np.uint32(sample_epsilon_greedy(values, term(epsilon, n), stream))
+def _soft_action(values: Floats, epsilon: float, stream: Stream) -> np.uint32:
+    return np.uint32(sample_epsilon_greedy(values, epsilon, stream))
 
 
-def choose(world: World, behaviour: Following | EpsilonGreedy, state: int) -> int:
+_CHOICES: dict[type, Any] = {
+    Following: _follow,
+    Folded: lambda world, behaviour, state: 0,
+    EpsilonGreedy: _explore_or_exploit,
+}
+
+
+def choose(world: World, behaviour: Following | Folded | EpsilonGreedy, state: int) -> int:
     """Draw an action."""
-    return int(
-        (_follow if isinstance(behaviour, Following) else _explore_or_exploit)(world, behaviour, state)
-    )
+    return int(_CHOICES[type(behaviour)](world, behaviour, state))
 
 
 @overload(choose, jit_options=INLINE, strict=False)
 def _choose(world: Any, behaviour: Any, state: Any) -> Any:
-    return _follow if behaviour.instance_class is Following else _explore_or_exploit
+    return _CHOICES[behaviour.instance_class]
 
 
 @in_either_world
 def expected_value(world: World, behaviour: EpsilonGreedy, q: Floats, state: int) -> float:
     """The mean of q[state, a] over the next epsilon-greedy choice there."""
-    epsilon = term(behaviour.epsilon, world.clock.elapsed + 1)
-    return _soft_value(q[state], behaviour.table[state], epsilon)
+    epsilon = rate(behaviour.epsilon, world.clock.elapsed + 1)
+    return _soft_value(q[state], behaviour.table[state], epsilon, behaviour.shares[state])
 
 
 @kernel(forceinline=True, _nrt=False)
-def _soft_value(values: Floats, guide: Floats, epsilon: float) -> float:
+def _soft_value(values: Floats, guide: Floats, epsilon: float, share: float) -> float:
     """(1 - epsilon) values[the guide's best action] + epsilon (the mean of the available values)."""
-    total, count = 0.0, 0
+    total, top, greedy = 0.0, guide[0], values[0]
     for action in range(len(values)):
-        if values[action] > -np.inf:
-            total, count = total + values[action], count + 1
-    return (1 - epsilon) * values[np.uint64(first_best(guide))] + epsilon / count * total
+        total += values[action] if values[action] > -np.inf else 0.0
+        greedy = values[action] if guide[action] > top else greedy
+        top = max(top, guide[action])
+    return (1 - epsilon) * greedy + epsilon * share * total

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.learning.behaviour import choose, epsilon_greedy, expected_value, following
-from bellproof.solvers.learning.learner import Agent, Learner, train, visit
+from bellproof.solvers.learning.learner import Agent, Learner, Width, train, unroll, visit, width_of
 from bellproof.solvers.learning.results import Control
 from bellproof.solvers.learning.task import Options, Task
-from bellproof.solvers.learning.traces import Traces, credit, cut, mark, new_traces
+from bellproof.solvers.learning.traces import TraceLearner, Traces, credit, mark, new_traces, refresh
 from bellproof.solvers.learning.tuning import Rate
 from bellproof.solvers.learning.updates import best_value, td_step, td_target
 from bellproof.solvers.learning.world import NO_ACTION, World, act, running
@@ -125,23 +125,26 @@ def q_learning(
     return train(task, _QLearning(task, q, acting, step), Control)
 
 
-class _QLambda(Learner):
+class _QLambda(TraceLearner):
     drains = True
 
     @staticmethod
     @kernel(_nrt=False)
-    def loop(world: World, agent: Agent, traces: Traces) -> None:
+    def loop(world: World, agent: Agent, traces: Traces, width: Width) -> None:
         q, behaviour, discount = agent.table, agent.behaviour, agent.discount
+        unroll(q, width)
+        unroll(behaviour.table, width)
         while running(world):
-            s = world.clock.state
-            a = choose(world, behaviour, s)
-            if q[s, a] < best_value(q, s):
-                cut(traces)
+            s, a = world.clock.state, world.clock.action
+            if a == NO_ACTION:
+                a = choose(world, behaviour, s)
             reward, after, terminated, truncated = act(world, a)
-            mark(traces, s * q.shape[1] + a, visit(agent, s * q.shape[1] + a))
-            credit(traces, q, td_target(reward, best_value(q, after), terminated, discount) - q[s, a])
-            if terminated or truncated:
-                cut(traces)
+            refresh(traces, q, after * q.shape[1], q.shape[1])
+            next_action, best = choose(world, behaviour, after), best_value(q, after)
+            world.clock.action = NO_ACTION if terminated or truncated else next_action
+            mark(traces, q, s * q.shape[1] + a, visit(agent, s * q.shape[1] + a))
+            error = td_target(reward, best, terminated, discount) - q[s, a]
+            credit(traces, q, error, terminated or truncated or q[after, next_action] < best)
 
 
 def q_lambda(
@@ -163,4 +166,4 @@ def q_lambda(
     q = task.table(initial, by_action=True)
     traces = new_traces(q.size, task.discount, lam, trace, capped=step is None)
     behaviour = epsilon_greedy(task, q, epsilon, on_policy=False)
-    return train(task, _QLambda(task, q, behaviour, step, traces), Control)
+    return train(task, _QLambda(task, q, behaviour, step, traces, width_of(task)), Control)

@@ -9,6 +9,9 @@ import numpy as np
 from bellproof.solvers.common import streams, validate
 from bellproof.solvers.common.validate import Ints
 
+_SCALARS = (int, float, np.integer, np.floating)
+_REWARD = "The environment's reward"
+
 
 def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callable[[int], Any]]:
     """A discrete space's size, and the maps from an element to its number and back.
@@ -69,6 +72,7 @@ class Environment:
         self.n_actions, _, self._action_of = numbering("action_space", env.action_space)
         self.seen: set[tuple[int, int, int, bool]] = set()
         """Every (state, action, next state, terminated) so far."""
+        self._largest = 0.0
         self._seed: int | None = streams.below(stream, 2**53)
 
     def reset(self) -> int:
@@ -80,8 +84,9 @@ class Environment:
     def step(self, action: int) -> tuple[float, int, bool, bool]:
         """The reward, the next state, `terminated` and `truncated`."""
         observation, reward, terminated, truncated, _ = self.env.step(self._action_of(action))
-        plain = float(reward) if isinstance(reward, int | float | np.number) else reward  # quicker to check
-        reward = validate.number("The environment's reward", plain)
+        reward = float(reward) if isinstance(reward, _SCALARS) else validate.number(_REWARD, reward)
+        if not abs(reward) <= self._largest:  # so a NaN is checked too
+            self._largest = abs(validate.number(_REWARD, reward))
         next_state, terminated = self._state_of(observation), bool(terminated)
         self.seen.add((self.clock.state, action, next_state, terminated))
         return reward, next_state, terminated, bool(truncated)
@@ -96,6 +101,10 @@ class Environment:
         if toy:
             core.s = self.clock.state = state
         return toy
+
+    def largest_reward(self) -> float:
+        """The largest size of a reward so far."""
+        return self._largest
 
     def has_terminated(self) -> bool:
         """Whether any episode has."""

@@ -13,21 +13,24 @@ from numpy.typing import NDArray
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
-from bellproof.solvers.common.schedules import Schedule, as_schedule, term
+from bellproof.solvers.common.schedules import Schedule, as_schedule
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.learning.behaviour import Following
+from bellproof.solvers.estimation.mean import Diverged
+from bellproof.solvers.learning.behaviour import Folded, Following
 from bellproof.solvers.learning.chains import check_totals
 from bellproof.solvers.learning.environment import Environment
 from bellproof.solvers.learning.greedy import finishing_policy
 from bellproof.solvers.learning.results import Curve
 from bellproof.solvers.learning.task import Task
 from bellproof.solvers.learning.tuning import Rate, Tuner, stage_ends
-from bellproof.solvers.learning.world import World, in_either_world, run
+from bellproof.solvers.learning.world import World, in_either_world, rate, run
 
 Fields = dict[str, NDArray[Any]]
+Width = tuple[int, ...]
 Result = TypeVar("Result")
 
 SLICE_SECONDS = 0.05
+UNROLLED = range(4, 9)
 
 
 class Agent(NamedTuple):
@@ -47,7 +50,22 @@ def visit(agent: Agent, cell: int) -> float:
     """Count a visit to a state s or a pair s*A + a, and return the size of its step."""
     at = np.uint64(cell)
     agent.visits.flat[at] += 1
-    return term(agent.step, agent.visits.flat[at] - agent.forgotten.flat[at])
+    return rate(agent.step, agent.visits.flat[at] - agent.forgotten.flat[at])
+
+
+def width_of(task: Task) -> Width:
+    """A tuple with an entry for each action, or an empty one where unrolling would gain little."""
+    return (0,) * task.n_actions if task.n_actions in UNROLLED else ()
+
+
+@in_either_world
+def unroll(table: Floats, width: Width) -> None:
+    """Tell the compiler how long the table's rows are, which a tuple's type can say and an array's can't.
+
+    A loop over a few actions costs more to set up than to run. The price is a compilation for each width.
+    """
+    if len(width) and table.shape[1] != len(width):
+        raise AssertionError
 
 
 class Learner:
@@ -57,6 +75,7 @@ class Learner:
     forgets: ClassVar[bool] = False
     drains: ClassVar[bool] = False
     """Two choices of the default steps; see `Tuner`."""
+    can_diverge: ClassVar[bool] = False
 
     def __init__(self, task: Task, table: Floats, behaviour: Any, step: Rate, *memory: Any) -> None:
         visits = np.zeros(table.shape, np.int64)
@@ -73,7 +92,7 @@ class Learner:
         self.agent = self.agent._replace(behaviour=self.agent.behaviour.after(elapsed))
         if self.tuner:
             step, discount = self.tuner.review(
-                self.agent.table, self.agent.visits, self.agent.forgotten, share
+                self.estimates(), self.agent.visits, self.agent.forgotten, share
             )
             self.agent = self.agent._replace(step=step, discount=discount)
 
@@ -83,7 +102,7 @@ class Learner:
 
     def preferences(self) -> Floats:
         """The table [s, a] in which the final policy is greedy."""
-        return self.agent.table
+        return self.estimates()
 
     def fields(self, task: Task, world: World) -> Fields:
         """The arrays of the result, but for `unvisited` and `curve`."""
@@ -93,7 +112,7 @@ class Learner:
         if task.discount < 1 or task.n_actions == 1:
             policy = self.preferences().argmax(axis=1)
         else:
-            policy = finishing_policy(self.preferences(), self.agent.table, *world.moves())
+            policy = finishing_policy(self.preferences(), self.estimates(), *world.moves())
         return {
             "q": table,
             "values": table[np.arange(len(table)), policy],
@@ -104,9 +123,10 @@ class Learner:
 
 def train(task: Task, learner: Learner, result: Callable[..., Result]) -> Result:
     """Run the learner, or a copy of it for each run, and gather what it learned."""
+    table, behaviour = learner.agent.table, learner.agent.behaviour
+    task.simulate(behaviour.table if isinstance(behaviour, Folded) else None)
     if task.model is not None and task.discount == 1:
-        table, behaviour = learner.agent.table, learner.agent.behaviour
-        taken = behaviour.table > 0 if isinstance(behaviour, Following) else task.available
+        taken = behaviour.table > 0 if isinstance(behaviour, Following | Folded) else task.available
         check_totals(task.model, taken, optimising=table.ndim == 2)
     long_runs = task.model is None or task.unit == "episodes"
     blocks = spread(
@@ -135,6 +155,7 @@ def _train_block(task: Task, learner: Learner, runs: range, progress: Progress) 
 
 def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -> Fields:
     clock, usable = world.clock, np.isfinite(learner.agent.table)
+    first = learner.agent.table[usable]
     points = {task.budget * (k + 1) // task.record for k in range(task.record)}
     reviews = stage_ends(task.budget, task.available.size if task.unit == "steps" else task.n_states**0.5)
     pace = _Pace(task, learner, world, progress)
@@ -149,8 +170,7 @@ def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -
             clock.finished_reward = 0.0
         if stop in reviews:
             learner.review(stop, stop / task.budget)
-    if not np.isfinite(learner.estimates()[usable]).all():
-        raise ValueError("The estimates overflowed; use smaller steps, or scale the payoffs down.")
+    _check_settled(task, learner, world, first, learner.estimates()[usable])
     if task.discount == 1 and isinstance(world, Environment) and not world.has_terminated():
         message = "No episode terminated, so at discount 1 the values may be growing without limit."
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -166,22 +186,40 @@ def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -
     }
 
 
+def _check_settled(task: Task, learner: Learner, world: World, first: Floats, last: Floats) -> None:
+    """Refuse estimates far beyond any return.
+
+    A step of at most 1 averages an estimate with its target, so it stays within the first guess plus the
+    largest payoff times the horizon. Only a step that multiplies a trace can overshoot, and run away.
+    """
+    if not np.isfinite(last).all():
+        raise Diverged("The estimates overflowed; use smaller steps, or scale the payoffs down.")
+    horizon = min(world.clock.steps, 1 / (1 - task.discount) if task.discount < 1 else math.inf)
+    limit, largest = np.abs(first).max() + horizon * world.largest_reward(), np.abs(last).max()
+    if learner.can_diverge and largest > 2 * limit:
+        raise Diverged(
+            f"The estimates diverged: one has size {largest:.3g}, and no return here exceeds {limit:.3g}. "
+            "Use a smaller step or lam, or leave step out."
+        )
+
+
 class _Pace:
     """Runs the loop in slices short enough for Ctrl-C and the progress bar. They don't change the numbers."""
 
     def __init__(self, task: Task, learner: Learner, world: World, progress: Progress) -> None:
         self._learner, self._world, self._progress = learner, world, progress
-        self._slice = 256 if task.model is None else 16384
+        self._slice, self._elapsed = 256 if task.model is None else 16384, 0
 
     def learn_until(self, stop: int) -> None:
         clock, learner = self._world.clock, self._learner
         clock.last_elapsed = stop
-        while (before := clock.elapsed) < stop:
+        while self._elapsed < stop:
             clock.last_step = clock.steps + self._slice
             began = time.perf_counter()
             run(learner.loop, self._world, learner.agent, *learner.memory)
+            before, self._elapsed = self._elapsed, int(clock.elapsed)
             if time.perf_counter() - began > SLICE_SECONDS:
                 self._slice = max(self._slice // 2, 16)
-            elif clock.steps == clock.last_step:
+            elif self._elapsed < stop:
                 self._slice *= 2
-            self._progress.advance(clock.elapsed - before)
+            self._progress.advance(self._elapsed - before)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.learning.behaviour import choose, following
+from bellproof.solvers.learning.behaviour import choose, evaluated
 from bellproof.solvers.learning.chains import needs_restarts
 from bellproof.solvers.learning.learner import Agent, Fields, Learner, train
 from bellproof.solvers.learning.results import LinearPrediction
@@ -79,7 +79,7 @@ def lstd(
     dependent, and of any scale. The policy is policy[s] or policy[s, a], and uniform by default.
     """
     task = Task(model, options)
-    behaviour = following(task, "policy", policy)
+    behaviour = evaluated(task, policy)
     phi = validate.floats("features", features, (task.n_states, "K"))
     validate.count("The number of features", phi.shape[1], 1, MAX_FEATURES)
     check_entries("features", phi.size)

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.bandits.gibbs import add_score, fill_softmax, sample_from
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
+from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.estimation.mean import move_toward
-from bellproof.solvers.learning.learner import Agent, Fields, Learner, train, visit
+from bellproof.solvers.learning.learner import Agent, Fields, Learner, Width, train, unroll, visit, width_of
 from bellproof.solvers.learning.results import SoftmaxControl
 from bellproof.solvers.learning.task import Options, Task
 from bellproof.solvers.learning.tuning import Rate, exploration
 from bellproof.solvers.learning.updates import td_step, td_target
-from bellproof.solvers.learning.world import World, act, running
+from bellproof.solvers.learning.world import NO_ACTION, World, act, rate, running
 
 ACTOR_STEP = 0.05
 SIZE_STEP = 1e-3
@@ -40,7 +41,7 @@ class Actor(NamedTuple):
 
     def after(self, elapsed: int) -> Self:
         """The actor for the stage that begins then."""
-        return self._replace(barrier=self.plan(elapsed + 1))
+        return self._replace(barrier=rate(self.plan, elapsed + 1))
 
 
 @kernel(forceinline=True, _nrt=False)
@@ -59,19 +60,29 @@ def _improve(actor: Actor, s: int, a: int, advantage: float, n: int) -> None:
     fill_softmax(theta, p)
 
 
+@kernel(forceinline=True, _nrt=False)
+def _sample(probabilities: Floats, stream: Stream) -> np.uint32:
+    return np.uint32(sample_from(probabilities, stream))
+
+
 class _ActorCritic(Learner):
     @staticmethod
     @kernel(_nrt=False)
-    def loop(world: World, agent: Agent, values: Floats, arrivals: Ints) -> None:
+    def loop(world: World, agent: Agent, values: Floats, arrivals: Ints, width: Width) -> None:
         q, actor, discount = agent.table, agent.behaviour, agent.discount
+        unroll(actor.theta, width)
+        unroll(actor.probabilities, width)
         while running(world):
-            s = world.clock.state
-            a = sample_from(actor.probabilities[s], world.stream)
-            reward, after, terminated, _ = act(world, a)
+            s, a = world.clock.state, world.clock.action
+            if a == NO_ACTION:
+                a = _sample(actor.probabilities[s], world.stream)
+            reward, after, terminated, truncated = act(world, a)
+            next_action = _sample(actor.probabilities[after], world.stream)  # needn't wait for the update
+            world.clock.action = NO_ACTION if terminated or truncated else next_action
             arrivals[s] += 1
             n, next_value = arrivals[s], values[after]
             _improve(actor, s, a, td_target(reward, next_value, terminated, discount) - values[s], n)
-            values[s] = td_step(values[s], reward, next_value, terminated, term(agent.step, n), discount)
+            values[s] = td_step(values[s], reward, next_value, terminated, rate(agent.step, n), discount)
             step = visit(agent, s * q.shape[1] + a)
             q[s, a] = td_step(q[s, a], reward, next_value, terminated, step, discount)
 
@@ -112,4 +123,4 @@ def actor_critic(
         plan=exploration(task.budget, on_policy=True),
     ).after(0)
     q, arrivals = actor.theta + values[:, None], np.zeros(task.n_states, np.int64)
-    return train(task, _ActorCritic(task, q, actor, step, values, arrivals), SoftmaxControl)
+    return train(task, _ActorCritic(task, q, actor, step, values, arrivals, width_of(task)), SoftmaxControl)

@@ -5,11 +5,11 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common.compiled import kernel
-from bellproof.solvers.learning.behaviour import choose, following
+from bellproof.solvers.learning.behaviour import choose, evaluated
 from bellproof.solvers.learning.learner import Agent, Learner, train, visit
 from bellproof.solvers.learning.results import Prediction
 from bellproof.solvers.learning.task import Options, Task
-from bellproof.solvers.learning.traces import Traces, credit, cut, mark, new_traces
+from bellproof.solvers.learning.traces import TraceLearner, Traces, credit, mark, new_traces, refresh
 from bellproof.solvers.learning.tuning import Rate
 from bellproof.solvers.learning.updates import td_step, td_target
 from bellproof.solvers.learning.world import World, act, running
@@ -40,10 +40,10 @@ def td(
     """
     task = Task(model, options)
     values = task.table(initial, by_action=False)
-    return train(task, _TD(task, values, following(task, "policy", policy), step), Prediction)
+    return train(task, _TD(task, values, evaluated(task, policy), step), Prediction)
 
 
-class _TDLambda(Learner):
+class _TDLambda(TraceLearner):
     @staticmethod
     @kernel(_nrt=False)
     def loop(world: World, agent: Agent, traces: Traces) -> None:
@@ -51,10 +51,10 @@ class _TDLambda(Learner):
         while running(world):
             s = world.clock.state
             reward, after, terminated, truncated = act(world, choose(world, behaviour, s))
-            mark(traces, s, visit(agent, s))
-            credit(traces, values, td_target(reward, values[after], terminated, discount) - values[s])
-            if terminated or truncated:
-                cut(traces)
+            refresh(traces, values, after, 1)
+            mark(traces, values, s, visit(agent, s))
+            error = td_target(reward, values[after], terminated, discount) - values[s]
+            credit(traces, values, error, terminated or truncated)
 
 
 def td_lambda(
@@ -74,4 +74,4 @@ def td_lambda(
     task = Task(model, options)
     values = task.table(initial, by_action=False)
     traces = new_traces(values.size, task.discount, lam, trace, capped=step is None)
-    return train(task, _TDLambda(task, values, following(task, "policy", policy), step, traces), Prediction)
+    return train(task, _TDLambda(task, values, evaluated(task, policy), step, traces), Prediction)

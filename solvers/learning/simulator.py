@@ -35,6 +35,10 @@ class Simulator(NamedTuple):
         """The states in which episodes end."""
         return np.flatnonzero(self.dynamics.terminal)
 
+    def largest_reward(self) -> float:
+        """The largest size of a reward."""
+        return float(np.abs(self.dynamics.rewards).max())
+
     def moves(self) -> tuple[Ints, Ints]:
         """For each possible move, its pair s*A + a, and the state that it reaches, or S for the end."""
         _, aliases, next_states, _, terminal = self.dynamics
@@ -43,9 +47,18 @@ class Simulator(NamedTuple):
         return pairs, np.where(terminal[after], len(terminal), after)
 
 
-def dynamics_of(model: MDP) -> Dynamics:
-    """The model's outcomes, with payoffs as rewards. No episode begins in a terminal state."""
+def dynamics_of(model: MDP, policy: Floats | None = None) -> Dynamics:
+    """The model's outcomes, with payoffs as rewards. No episode begins in a terminal state.
+
+    With `policy[s, a]` each state has one action, which is to follow it, so a step takes one draw, not two.
+    """
     pointers, next_states, probabilities, payoffs = model.outcomes()
+    n_actions = model.n_actions
+    if policy is not None:
+        probabilities = probabilities * np.repeat(policy.ravel(), np.diff(pointers))
+        kept = np.flatnonzero(probabilities)
+        pointers, n_actions = np.searchsorted(kept, pointers[::n_actions]), 1
+        next_states, probabilities, payoffs = next_states[kept], probabilities[kept], payoffs[kept]
     first = np.flatnonzero((model.start > 0) & ~model.terminal)
     if not first.size:
         raise ValueError("Every state in start is absorbing with no payoff, so there is nothing to learn.")
@@ -54,4 +67,4 @@ def dynamics_of(model: MDP) -> Dynamics:
     aliases, outcomes = new_aliases(pointers, chances)
     rewards = np.concatenate((validate.sign_of(model.sense) * payoffs, np.zeros(first.size)))[outcomes]
     reached = np.concatenate((next_states, first)).astype(np.uint32)[outcomes]
-    return Dynamics(model.n_actions, aliases, reached, rewards, model.terminal.copy())
+    return Dynamics(n_actions, aliases, reached, rewards, model.terminal.copy())

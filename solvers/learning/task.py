@@ -79,7 +79,6 @@ class Task:
             raise ValueError(f"discount is {discount}, but the model's is {model.discount}; leave it out.")
         self.discount, self.sign = model.discount, validate.sign_of(model.sense)
         self.available, self.terminal = model.available, model.terminal
-        self._dynamics = dynamics_of(model)
         self._pairs = np.flatnonzero(self.available & ~self.terminal[:, None])
 
     def _read_environment(self, env: Any, discount: float | None) -> None:
@@ -100,6 +99,17 @@ class Task:
             return NEVER
         starts_anywhere = self.model is not None and (self.model.start > 0)[~self.terminal].all()
         return max(self.long_episode, 0 if starts_anywhere else 10 * self.n_states)
+
+    @property
+    def longest_episode(self) -> int:
+        """The lesser of `episode_length` and an environment's own time limit."""
+        spec = getattr(self._env, "spec", None) if self.model is None else None
+        return min(self.episode_length, getattr(spec, "max_episode_steps", None) or NEVER)
+
+    def simulate(self, policy: Floats | None) -> None:
+        """Build a model's sampling tables, once for all runs, and with any `policy` folded into them."""
+        if self.model is not None:
+            self._dynamics = dynamics_of(self.model, policy)
 
     def world(self, run: int) -> World:
         """A new world at its first state. Each of several runs has its own copy of an environment."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from bellproof.solvers.common.schedules import term
 from bellproof.solvers.common.streams import below
 from bellproof.solvers.learning.aliases import draw
 from bellproof.solvers.learning.environment import Environment
@@ -22,6 +23,8 @@ NEVER = 2**62
 INLINE = {"forceinline": True, "error_model": "numpy"}
 in_either_world = register_jitable(**INLINE)
 """Decorates a function that is compiled into a compiled loop, and plain Python otherwise."""
+rate = in_either_world(getattr(term, "py_func", term))
+"""A schedule's n-th term. From Python, handing a schedule to compiled code costs more than the arithmetic."""
 
 _CLOCK = {
     "state": 0,

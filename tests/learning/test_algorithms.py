@@ -1,12 +1,13 @@
 """Each learner does what its equations say: its run is replayed from the environment's own log."""
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy.special import softmax
 
 from bellproof.solvers import learning, mdp
 from bellproof.solvers.learning import learner
-from tests.learning.models import LEARNERS, Diary
+from tests.learning.models import LEARNERS, Diary, Treadmill
 
 BETA, LAM, EPSILON = 0.9, 0.7, 0.3
 STEP = learning.Schedule(0.5, 0.6, 3)
@@ -56,13 +57,28 @@ def test_traces(method, trace):
     result, log = logged(method, step=0.2, lam=LAM, trace=trace)
     control = method is learning.q_lambda
     q, e = np.zeros((2, 4, 1 + control))
+    before = q.copy()  # each action is chosen before the update for the step that led to it
     for s, a, r, after, terminated, truncated in log:
         a *= control
-        e *= q[s, a] == q[s].max()
+        e *= before[s, a] == before[s].max()
+        before = q.copy()
         e[s, a] = 1 + e[s, a] * (trace == "accumulating")
         q += 0.2 * (r + BETA * q[after].max() * (not terminated) - q[s, a]) * e
         e *= BETA * LAM * (not (terminated or truncated))
     np.testing.assert_allclose(result.q if control else result.values, q.squeeze(), atol=1e-7)
+
+
+def test_traces_that_outlast_many_fresh_sums_match_the_plain_recursion():
+    model = mdp.MDP(
+        np.roll(np.eye(40), 1, axis=1)[:, None], rewards=np.arange(40)[:, None], discount=BETA, start=0
+    )
+    values, e = np.zeros((2, 40))
+    for s in np.arange(390) % 40:
+        e[s] += 1
+        values += 0.2 * (s + BETA * values[(s + 1) % 40] - values[s]) * e
+        e *= BETA * LAM
+    result = learning.td_lambda(model, step=0.2, lam=LAM, trace="accumulating", steps=390)
+    np.testing.assert_allclose(result.values, values, rtol=1e-7)
 
 
 def test_td_is_td_lambda_at_zero():
@@ -91,8 +107,41 @@ def test_monte_carlo_averages_the_returns_of_the_visits_that_count(visits):
     np.testing.assert_allclose(result.values, [np.mean(each) for each in returns])
 
 
+def corridor(length):
+    """One way along, with a reward of 1 at the far end."""
+    transitions = np.eye(length + 1)[np.minimum(np.arange(1, length + 2), length), None]
+    return mdp.MDP(transitions, rewards=np.eye(length + 1)[:, [length - 1]], discount=0.99, start=0)
+
+
+@pytest.mark.parametrize(
+    "method", [learning.monte_carlo, learning.monte_carlo_control, learning.exploring_starts]
+)
+def test_one_episode_carries_the_last_reward_back_to_the_start(method):
+    values = method(corridor(300), episodes=1, initial=7).values
+    np.testing.assert_allclose(values[:300], 0.99 ** np.arange(300)[::-1])
+
+
+def test_a_window_completes_returns_with_the_estimate():
+    values = learning.monte_carlo_control(corridor(30), episodes=1, window=20, initial=7).values
+    np.testing.assert_allclose(values[[0, 20]], [7 * 0.99**20, 0.99**9])
+
+
+@pytest.mark.parametrize("method", [learning.monte_carlo, learning.monte_carlo_control])
+@pytest.mark.parametrize("step", [None, 0.5])
+def test_monte_carlo_ends_with_whole_returns_even_where_states_are_not_markov(method, step):
+    """Every step looks alike, so an estimate is no guide to the rest of the episode."""
+
+    class Countdown(Treadmill):
+        def step(self, action):
+            self.actions.append(action)
+            return 0, 1.0, len(self.actions) % 150 == 0, False, {}
+
+    env = gymnasium.wrappers.TimeLimit(Countdown(), 200)
+    assert method(env, discount=1, step=step, steps=15_000).values[0] == pytest.approx(150, rel=0.02)
+
+
 def test_monte_carlo_control_completes_a_truncated_return_with_its_own_policy():
-    result, log = logged(learning.monte_carlo_control, step=0.2, epsilon=EPSILON, window=1000)
+    result, log = logged(learning.monte_carlo_control, step=0.2, epsilon=EPSILON, episode_length=1000)
     q = np.zeros((4, 2))
     for episode in episodes_of(log):
         *_, after, terminated, _ = episode[-1]

@@ -128,6 +128,29 @@ def test_bad_input_is_refused_by_name(method, model, options, cause):
         method(model, **{"steps": 10} | options)
 
 
+@pytest.mark.parametrize(
+    ("method", "source"),
+    [
+        (learning.td_lambda, random_model(4, 1)),
+        (learning.q_lambda, random_model(4, 1)),
+        (learning.td_lambda, Diary()),
+    ],
+)
+def test_a_run_that_diverges_without_overflowing_is_refused(method, source):
+    options = {"discount": 0.9, "lam": 1, "trace": "accumulating", "steps": 100, "rng": 0}
+    assert np.abs(method(source, step=0.05, **options).values).max() < 10
+    with pytest.raises(learning.Diverged, match="diverged: one has size"):
+        method(source, step=1, **options)
+
+
+@pytest.mark.parametrize("trace", ["replacing", "accumulating"])
+@pytest.mark.parametrize("steps", [3, 30, 300])
+def test_default_steps_are_never_refused_as_diverging(trace, steps):
+    model = random_model(6, 1, discount=0.99, shift=-0.5)
+    values = learning.td_lambda(model, lam=1, trace=trace, steps=steps, runs=40, rng=0).values
+    assert np.abs(values).max() <= 50
+
+
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="'seed'"):
         learning.sarsa(MODEL, steps=10, seed=0)

@@ -23,6 +23,20 @@ def test_the_alias_tables_hold_the_models_probabilities(concentration):
     np.testing.assert_allclose(held / cells[:, None], rows, atol=1e-14)
 
 
+def test_a_policy_folded_into_the_tables_gives_its_own_chain():
+    model = mdp.garnet(6, 3, 2, discount=0.5, rng=0)
+    policy = np.array([[0, 0.25, 0.75], [1, 0, 0], [0, 0, 1]] * 2)
+    _, (pointers, thresholds), next_states, rewards, _ = dynamics_of(model, policy)
+    cells = np.diff(pointers).astype(int)
+    row, held = np.repeat(np.arange(7), 2 * cells), np.zeros((7, 6))
+    chances = np.column_stack([thresholds / 2.0**63, 1 - thresholds / 2.0**63]).ravel() / cells[row]
+    np.add.at(held, (row, next_states), chances)
+    chain = np.einsum("sa,sat->st", policy, model.matrix().toarray().reshape(6, 3, 6))
+    np.testing.assert_allclose(held[:6], chain, atol=1e-14)
+    means = np.bincount(row, chances * rewards)[:6]
+    np.testing.assert_allclose(np.abs(means), np.abs((policy * model.payoffs).sum(axis=1)))
+
+
 def test_payoffs_that_depend_on_the_next_state_are_sampled():
     transitions = [[[0, 0.25, 0.75]], [[0, 1, 0]], [[0, 0, 1]]]
     model = mdp.MDP(transitions, costs=[[[0, 8, 4]], [[0, 0, 0]], [[0, 0, 0]]], discount=0.5)

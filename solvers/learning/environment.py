@@ -24,6 +24,8 @@ def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callabl
         size, first, label = int(space.n), int(space.start), f"An element of {name}"
 
         def checked(element: Any) -> int:
+            if type(element) is int and 0 <= element - first < size:
+                return element - first
             return validate.count(label, element, first, first + size - 1) - first
 
         return size, checked, lambda number: number + first

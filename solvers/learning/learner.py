@@ -11,9 +11,10 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
-from bellproof.solvers.common.schedules import Schedule, as_schedule
+from bellproof.solvers.common.schedules import Schedule, as_schedule, term
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.estimation.mean import Diverged
 from bellproof.solvers.learning.behaviour import Folded, Following
@@ -23,7 +24,7 @@ from bellproof.solvers.learning.greedy import finishing_policy
 from bellproof.solvers.learning.results import Curve
 from bellproof.solvers.learning.task import Task
 from bellproof.solvers.learning.tuning import Rate, Tuner, stage_ends
-from bellproof.solvers.learning.world import World, in_either_world, rate, run
+from bellproof.solvers.learning.world import World, in_either_world, run
 
 Fields = dict[str, NDArray[Any]]
 Width = tuple[int, ...]
@@ -48,9 +49,17 @@ class Agent(NamedTuple):
 @in_either_world
 def visit(agent: Agent, cell: int) -> float:
     """Count a visit to a state s or a pair s*A + a, and return the size of its step."""
+    scale, power, delay, floor = agent.step  # Python hands over plain numbers much faster than a named tuple
+    return _visit(agent.visits, agent.forgotten, cell, scale, power, delay, floor)
+
+
+@kernel(forceinline=True, _nrt=False)
+def _visit(
+    visits: Ints, forgotten: Floats, cell: int, scale: float, power: float, delay: float, floor: float
+) -> float:
     at = np.uint64(cell)
-    agent.visits.flat[at] += 1
-    return rate(agent.step, agent.visits.flat[at] - agent.forgotten.flat[at])
+    visits.flat[at] += 1
+    return term(Schedule(scale, power, delay, floor), visits.flat[at] - forgotten.flat[at])
 
 
 def width_of(task: Task) -> Width:

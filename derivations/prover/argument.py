@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -13,8 +13,14 @@ from bellproof.derivations.prover.algebra.reading import Reader, written
 from bellproof.derivations.prover.algebra.terms import Atom, index
 from bellproof.derivations.prover.exact import Undefined, evaluate
 from bellproof.derivations.prover.matrices.claims import MatrixClaim
-from bellproof.derivations.prover.matrices.entries import by_entries, mentions_entries
-from bellproof.derivations.prover.notation import family, free, nodes
+from bellproof.derivations.prover.matrices.entries import (
+    as_traces,
+    by_entries,
+    mentions_entries,
+    side_by_side,
+    written_out,
+)
+from bellproof.derivations.prover.notation import Expectation, family, free, nodes
 from bellproof.derivations.prover.result import Step
 from bellproof.derivations.prover.statement import Statement
 from bellproof.derivations.prover.tactics.induction import Goal, proves
@@ -106,27 +112,50 @@ class Argument:
 
         Evident ones belong there too: induction restates the claim where they may not be.
         """
-        statement = self.statement
         try:
             with allowance(work):
                 known = [*assumed, *(condition for condition in own if not self.is_evident(condition))]
-                if mentions_entries(lhs) or mentions_entries(rhs):
-                    lhs, rhs, own = by_entries(lhs), by_entries(rhs), list(map(by_entries, own))
+                left, right = as_traces(lhs), as_traces(rhs)
+                if left.has(sp.ImmutableMatrix) or right.has(sp.ImmutableMatrix):
+                    return self._entry_by_entry(left, right, own, known)
+                if mentions_entries(left) or mentions_entries(right):
                     known = list(_where_possible(by_entries, known))
-                elif any(each.has(sp.MatrixExpr, sp.MatrixBase) for each in (lhs, rhs)):
-                    return self._about_matrices(lhs, rhs, known)
-                poly, relation = self.reader.relation(lhs, statement.relation, rhs)
-                conditions = None
-                with contextlib.suppress(Stuck):
-                    conditions = tuple(fact for condition in own for fact in self.reader.facts(condition))
-                situation = self.declared.assuming(*self._facts(known))
-                if proves(situation, Goal(poly, relation, conditions)):
-                    return Outcome(True, self._steps(situation, lhs, rhs))
-            return Outcome(False, stuck=self._remainder(situation, lhs, rhs))
+                    return self._about_scalars(
+                        by_entries(lhs), by_entries(rhs), list(map(by_entries, own)), known
+                    )
+                if left.has(sp.MatrixExpr) or right.has(sp.MatrixExpr):
+                    return self._about_matrices(left, right, list(map(as_traces, known)))
+                return self._about_scalars(lhs, rhs, own, known)
         except Stuck as stuck:
             return Outcome(False, stuck=f"The proof stopped because {stuck}.")
         except (OutOfWork, RecursionError):
             return Outcome(False, stuck="The proof reached its limit of work.")
+
+    def _about_scalars(
+        self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], known: list[sp.Basic]
+    ) -> Outcome:
+        poly, relation = self.reader.relation(lhs, self.statement.relation, rhs)
+        conditions = None
+        with contextlib.suppress(Stuck):
+            conditions = tuple(fact for condition in own for fact in self.reader.facts(condition))
+        situation = replace(self.declared, methods=[]).assuming(*self._facts(known))
+        if proves(situation, Goal(poly, relation, conditions)):
+            return Outcome(True, self._steps(situation, lhs, rhs))
+        return Outcome(False, stuck=self._remainder(situation, lhs, rhs))
+
+    def _entry_by_entry(
+        self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], known: list[sp.Basic]
+    ) -> Outcome:
+        pairs = side_by_side(written_out(lhs), written_out(rhs))
+        if self.statement.relation in ("⪰", "≻") or (len(pairs) > 1 and self.statement.relation != "="):
+            raise Stuck(
+                "only equations between explicit matrices are proved; state the quadratic form instead"
+            )
+        own, known = list(map(written_out, own)), list(_where_possible(written_out, known))
+        failures = (
+            outcome for a, b in pairs if not (outcome := self._about_scalars(a, b, own, known)).proved
+        )
+        return next(failures, Outcome(True, self._lines(lhs, [], rhs, "entry by entry")))
 
     def _facts(self, statements: list[sp.Basic]) -> Iterator[Fact]:
         for statement in statements:
@@ -134,7 +163,7 @@ class Argument:
                 yield from self.reader.facts(statement)
 
     def _about_matrices(self, lhs: sp.Basic, rhs: sp.Basic, known: list[sp.Basic]) -> Outcome:
-        situation = self.declared.assuming(*self._facts(known))
+        situation = replace(self.declared, methods=[]).assuming(*self._facts(known))
         stuck = [""]
 
         def attempt(case: Situation) -> bool:
@@ -177,6 +206,10 @@ class Argument:
     def _lines(self, lhs: sp.Basic, middle: list[Step], rhs: sp.Basic, reason: str) -> tuple[Step, ...]:
         statement = self.statement
         computing = "computing each derivative and expectation"
+        if not statement.lhs.has(sp.Derivative, Expectation) and not statement.rhs.has(
+            sp.Derivative, Expectation
+        ):
+            computing = "the same, in other notation"
         lines = [Step(statement.lhs, relation=""), *([Step(lhs, computing)] if lhs != statement.lhs else [])]
         lines += [*middle, Step(rhs, reason, statement.relation)]
         return (*lines, *([Step(statement.rhs, computing)] if rhs != statement.rhs else []))

@@ -105,6 +105,13 @@ def total(parts: list[Any]) -> Any:
     return functools.reduce(operator.add, matrices)
 
 
+def subtract(left: Any, right: Any) -> Any:
+    """Of two sides, where a 1 x 1 matrix may face a scalar."""
+    if is_matrix(left) != is_matrix(right):
+        left, right = (x[0, 0] if is_matrix(x) and x.shape == (1, 1) else x for x in (left, right))
+    return total([left, -right])
+
+
 def extreme(kind: type, parts: list[sp.Basic]) -> sp.Basic:
     if not parts:
         raise Undefined("An empty set has no maximum or minimum.")
@@ -126,7 +133,7 @@ def is_semidefinite(matrix: Matrix, strict: bool) -> bool:
 
 
 def compare(relation: str, left: Any, right: Any) -> Any:
-    difference = total([left, -right])
+    difference = subtract(left, right)
     if is_matrix(difference):
         if relation in ("==", "!="):
             return (sp.And if relation == "==" else sp.Or)(

@@ -63,6 +63,11 @@ def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: A
     ends = [end for pair in ranges.values() for end in pair]
     everything = [lhs, rhs, *stated, *ends]
     check_expressions(everything)
+    lhs, rhs = (
+        sp.ZeroMatrix(*shape) if (shape := shape_of(b)) and a == 0 else a for a, b in ((lhs, rhs), (rhs, lhs))
+    )
+    if relation in ("<", "<=", ">", ">=") and shape_of(lhs) not in (None, (1, 1)):
+        raise ValueError("Matrices have no order; write prove(PositiveSemidefinite(A - B)).")
     for left, right in [(lhs, rhs), *(h.args for g in stated for h in nodes(g) if isinstance(h, Relational))]:
         _check_shapes(left, right)
     places = [place for each in everything for place in _places(each, frozenset())]
@@ -120,13 +125,10 @@ def _sides(lhs: Any, rhs: Any) -> tuple[sp.Basic, str, sp.Basic]:
         lhs, relation, rhs = lhs.lhs, lhs.rel_op.replace("==", "="), lhs.rhs
     else:
         raise ValueError(f"{lhs} is not a claim. Write prove(lhs, rhs) or prove(lhs <= rhs), one at a time.")
-    if not isinstance(lhs, sp.Expr) or not isinstance(rhs, sp.Expr):
-        raise ValueError("Each side must be a scalar or a matrix; a relation goes alone: prove(lhs <= rhs).")
-    lhs, rhs = (
-        sp.ZeroMatrix(*shape) if (shape := shape_of(b)) and a == 0 else a for a, b in ((lhs, rhs), (rhs, lhs))
-    )
-    if relation in ("<", "<=", ">", ">=") and shape_of(lhs) not in (None, (1, 1)):
-        raise ValueError("Matrices have no order; write prove(PositiveSemidefinite(A - B)).")
+    if not all(isinstance(side, sp.Expr) and side not in (sp.oo, -sp.oo) for side in (lhs, rhs)):
+        raise ValueError(
+            "Each side must be a finite scalar or a matrix; a relation goes alone: prove(lhs <= rhs)."
+        )
     return lhs, relation, rhs
 
 
@@ -142,6 +144,8 @@ def read_where(where: Mapping[Any, Any] | None) -> Where:
         ):
             raise ValueError(f"where has {index}: {ends}; write where={{k: (1, K)}}.")
         low, high = map(expression, ends)
+        if shape_of(low) or shape_of(high):
+            raise ValueError(f"The range of {index} has a matrix as a limit; use its number of rows.")
         if (
             (index.is_real and not index.is_integer)
             or low.is_infinite
@@ -199,6 +203,14 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             not isinstance(each[0], sp.Symbol) or len(each) != 3 for each in node.args[1:]
         ):
             raise ValueError(f"Each range in {node} must be (index, first, last).")
+        if isinstance(node, sp.Integral | sp.Limit | sp.Subs | sp.Lambda):
+            raise ValueError(
+                f"{type(node).__name__} is outside the prover, which takes finite sums and derivatives."
+            )
+        if isinstance(node, sp.Derivative) and not all(times.is_Integer for _, times in node.variable_count):
+            raise ValueError(f"The order of {node} must be a number.")
+        if isinstance(node, sp.IndexedBase):
+            raise ValueError(f"The array {node} needs a subscript, as in {node}[k].")
         if isinstance(node, sp.Derivative) and any(
             isinstance(n, Noise) and n.args[0] in node.variables for n in nodes(node)
         ):
@@ -300,6 +312,6 @@ def _quantified(
         if ranges[index][1] is sp.oo:
             raise ValueError(
                 f"{hypothesis} would be infinitely many hypotheses. Write"
-                f" where={{{index}: ({ranges[index][0]}, N)}} with a size N: the claim is then decided for every N."
+                f" where={{{index}: ({ranges[index][0]}, N)}} with a size N: that covers every N."
             )
     return ForAll(hypothesis, *((index, *ranges[index]) for index in reversed(over)))

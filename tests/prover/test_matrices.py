@@ -5,11 +5,13 @@ from sympy import (
     Determinant,
     Eq,
     Identity,
+    ImmutableMatrix,
     Inverse,
     Le,
     MatrixSymbol,
     Ne,
     OneMatrix,
+    Sum,
     Trace,
     ZeroMatrix,
     log,
@@ -23,7 +25,7 @@ from bellproof.derivations.prover import (
     PositiveSemidefinite,
     prove,
 )
-from tests.prover.symbols import A, B, C, G, K, M, R, X, a, beta, e, m, n, u, v
+from tests.prover.symbols import A, B, C, G, K, M, R, X, a, beta, e, i, j, m, n, u, v
 
 I, J = Identity(n), Identity(m)
 P, Q, W = (MatrixSymbol(name, n, n) for name in "PQW")
@@ -75,6 +77,14 @@ IDENTITIES = {
         v.T * A * v + v.T * B * u + u.T * G * v + u.T * R * u,
         [],
     ),
+    "determinant lemma": (Determinant(A + v * e.T), Determinant(A) * (1 + Trace(e.T * A.I * v)), []),
+    "a scalar by its entry": ((v.T * A.I * e)[0, 0], Trace(A.I * e * v.T), []),
+    "entries": (Sum(A[i, j] * C[i, j], (i, 0, n - 1), (j, 0, n - 1)), Trace(A.T * C), []),
+    "explicit": (
+        Inverse(ImmutableMatrix([[a, 1], [0, a]])),
+        ImmutableMatrix([[1 / a, -1 / a**2], [0, 1 / a]]),
+        [],
+    ),
     "noise": (
         Expectation(Trace((v + e).T * P * (v + e)), Noise(e, 0, W)),
         Trace(v.T * P * v) + Trace(P * W),
@@ -104,6 +114,7 @@ SEMIDEFINITE = {
 
 ORDERED = {
     "cross term": (2 * Trace(v.T * e), a * Trace(v.T * v) + Trace(e.T * e) / a, [a > 0]),
+    "Cauchy-Schwarz": (Trace(v.T * P * e) ** 2, Trace(v.T * P * v) * Trace(e.T * P * e), POSITIVE),
     "two semidefinite": (0, Trace(P * Q), POSITIVE),
     "the best input": (Trace(v.T * riccati * v), Trace(cost), POSITIVE),
     "Lyapunov": (Trace(v.T * A.T * P * A * v), Trace(v.T * P * v), [PositiveSemidefinite(P - A.T * P * A)]),

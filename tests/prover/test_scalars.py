@@ -257,6 +257,22 @@ IDENTITIES = {
     "running max": (Maximum(x[i], (i, 1, n + 1)), Max(Maximum(x[i], (i, 1, n)), x[n + 1]), {}),
     "absolute value": (sqrt((a - b) ** 2 + 4 * a * b), Abs(a + b), {}),
     "noise": (Expectation((b * a + c) ** 2, Noise(a, alpha, beta)), (b * alpha + c) ** 2 + b**2 * beta, {}),
+    "likelihood": (
+        Derivative(log(Product(a ** x[i] * (1 - a) ** (1 - x[i]), (i, 1, n))), a),
+        over(x[i] / a - (1 - x[i]) / (1 - a), i, top=n),
+        {},
+    ),
+    "fixed limits": (Sum(x[i], (i, 1, 100)), Sum(x[i] + x[i + 50], (i, 1, 50)), {}),
+    "autocorrelation": (over(beta ** Abs(i - j), i, j), K + 2 * Sum((K - k) * beta**k, (k, 1, K - 1)), {}),
+    "occupancy": (
+        over(p[s] * V[s], s),
+        over(d[s] * r[s], s),
+        more(
+            ARM,
+            Eq(V[k], r[k] + beta * over(P[k, j] * V[j], j)),
+            Eq(d[k], p[k] + beta * over(d[i] * P[i, k], i)),
+        ),
+    ),
     "kurtosis": (Expectation(a**4, Gaussian(a, 0, beta)), 3 * beta**2, {}),
 }
 
@@ -309,6 +325,8 @@ INEQUALITIES = {
         c / (1 - beta),
         given(r[t] <= c, c >= 0, beta >= 0, beta < 1, where={t: (0, n)}),
     ),
+    "entropy": (-over(p[i] * log(p[i]), i), log(K), SIMPLEX),
+    "geometric decay": (z[n], beta**n * z[0], given(z[t] <= beta * z[t - 1], beta >= 0, where={t: (1, n)})),
     "Basel": (over(1 / i**2, i, top=n), 2 - 1 / n, {}),
     "inverse roots": (over(1 / sqrt(i), i, top=n), 2 * sqrt(n) - 1, {}),
     "a step toward the target": (Abs(a + alpha * (b - a) - b), Abs(a - b), given(alpha >= 0, alpha <= 2)),

@@ -80,9 +80,7 @@ def nested(
             return None
         lows, highs, others = found
         if not lows or not highs:
-            raise Stuck(
-                "a sum without end is not geometric, or its ratio isn't known to lie between -1 and 1"
-            )
+            raise Stuck("a sum without end isn't geometric with a ratio inside (-1, 1); use a finite horizon")
         constraints = pruned(context, others)
         outer = context.inside((), constraints)
         ends = []

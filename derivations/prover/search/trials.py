@@ -15,7 +15,7 @@ from bellproof.derivations.prover.exact import (
     Values,
     is_matrix,
     is_semidefinite,
-    total,
+    subtract,
 )
 from bellproof.derivations.prover.notation import BINDERS, free, nodes, shape_of
 from bellproof.derivations.prover.result import Counterexample
@@ -258,9 +258,7 @@ class Trials:
 
 def _fails(lhs: Any, relation: str, rhs: Any) -> bool:
     """True only if the relation is certainly false."""
-    if is_matrix(lhs) != is_matrix(rhs):
-        lhs, rhs = (x[0, 0] if is_matrix(x) else x for x in (lhs, rhs))
-    difference = total([lhs, -rhs])
+    difference = subtract(lhs, rhs)
     entries = list(difference) if is_matrix(difference) else [difference]
     if relation in ("⪰", "≻"):
         return not is_semidefinite(difference, relation == "≻")

@@ -207,9 +207,6 @@ def _corrections(
     """Terms that add up to 0, and supply the tangent in Gibbs's and Jensen's inequalities."""
     if len(slots) > 1 or not any(atom.kind in ("log", "power") for atom in goal.walk()):
         return
-    for other in weights[:3]:
-        if other != weight and weight.atom and not any(atom.kind == "delta" for atom in other.atoms):
-            yield other - weight
     for atom in sorted(goal.atoms, key=by_key):
         inner = atom.args[-1].atom if atom.kind in ("log", "power") else None
         line = goal.linear_in(atom)
@@ -218,3 +215,6 @@ def _corrections(
             if set(limits) == set(domain):
                 slope = atom.poly if atom.kind == "power" else term([(inner, -1)])
                 yield (body - weight * inner.poly) * slope * line[0]
+    for other in weights[:3]:
+        if other != weight and weight.atom and not any(atom.kind == "delta" for atom in other.atoms):
+            yield other - weight

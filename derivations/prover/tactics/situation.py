@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bellproof.derivations.prover.algebra import functions, integers, signs
+from bellproof.derivations.prover.algebra import domains, functions, integers, signs
 from bellproof.derivations.prover.algebra.context import Context
 from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
 from bellproof.derivations.prover.algebra.ranges import NO_CUTS, Cuts
@@ -175,6 +175,11 @@ def _parts(context: Context, fact: Fact) -> Iterator[Fact]:
         if coefficient < 0 and (size := term(monomial).atom) and size.kind == "abs":
             for side in (1, -1):
                 yield replace(fact, poly=fact.poly + (size.args[0] * side - size.poly) * coefficient)
+            rest = fact.poly - size.poly * coefficient
+            if rest.free.isdisjoint(fact.indices) and domains.is_inhabited(
+                context, fact.indices, fact.guards
+            ):
+                yield Fact(rest, fact.relation)
 
 
 def _normal_facts(context: Context, fact: Fact) -> list[Fact]:

@@ -147,6 +147,9 @@ class _Translation:
             self.logarithms.append(atom)
         elif kind in ("power", "pow") and _exponent(atom) is None:
             base, exponent = map(self.poly, atom.args)
+            if kind == "power" and self.context.sign(atom.args[0]) == {1}:
+                logarithm = functions.log(self.context, atom.args[0])
+                self.exponentials[frozenset([(atom, 1)])] = atom.args[1] * logarithm
             self.axioms += [
                 z3.Implies(z3.And(base >= 0, base <= 1, exponent >= 0), x <= 1),
                 z3.Implies(z3.And(base >= 0, base <= 1, exponent >= 1), x <= base),
@@ -163,6 +166,8 @@ class _Translation:
     def relate_transcendentals(self) -> None:
         """exp is convex, so it lies above each of its tangents; a logarithm is the same curve, mirrored."""
         z3 = self.z3
+        for exponent in list(self.exponentials.values()):
+            self.poly(exponent)  # which may bring in more of them
         points = [(self.poly(x), self.poly(term(m))) for m, x in list(self.exponentials.items())]
         for argument, value in [(atom.args[0], atom.poly) for atom in self.logarithms]:
             p = self.poly(argument)

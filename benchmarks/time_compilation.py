@@ -4,7 +4,6 @@ The processes of the start-up table, each run once with an empty Numba cache, as
 gives peak resident memory.
 """
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +13,7 @@ from benchmarks.timing import Row
 
 def cold(workload: str, arguments: Sequence[str], target: str = "") -> Row:
     with tempfile.TemporaryDirectory() as empty:
-        seconds, memory = launch(arguments, {**os.environ, "NUMBA_CACHE_DIR": empty})
+        seconds, memory = launch(arguments, NUMBA_CACHE_DIR=empty)
     return Row(workload, seconds, target=target, note=memory)
 
 

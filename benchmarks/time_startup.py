@@ -10,7 +10,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from benchmarks.timing import Row
 
@@ -34,8 +34,9 @@ def first_calls() -> Iterator[tuple[str, Sequence[str]]]:
         yield call.partition("(")[0], ("-c", f"from bellproof.solvers import {topics}; {call}")
 
 
-def launch(arguments: Sequence[str], environment: Mapping[str, str] = os.environ) -> tuple[float, str]:
+def launch(arguments: Sequence[str], **variables: str) -> tuple[float, str]:
     """The seconds and the peak memory of one Python process, which must succeed."""
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables}  # keep bytecode, as pip does
     began = time.perf_counter()
     with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, env=environment) as child:
         _, status, usage = os.wait4(child.pid, 0)

@@ -116,14 +116,15 @@ class Argument:
             with allowance(work):
                 known = [*assumed, *(condition for condition in own if not self.is_evident(condition))]
                 left, right = as_traces(lhs), as_traces(rhs)
-                if left.has(sp.ImmutableMatrix) or right.has(sp.ImmutableMatrix):
+                sides = sp.Tuple(left, right)
+                if sides.has(sp.ImmutableMatrix) and not sides.has(sp.BlockMatrix):
                     return self._entry_by_entry(left, right, own, known)
-                if mentions_entries(left) or mentions_entries(right):
+                if mentions_entries(sides):
                     known = list(_where_possible(by_entries, known))
                     return self._about_scalars(
                         by_entries(lhs), by_entries(rhs), list(map(by_entries, own)), known
                     )
-                if left.has(sp.MatrixExpr) or right.has(sp.MatrixExpr):
+                if sides.has(sp.MatrixExpr):
                     return self._about_matrices(left, right, list(map(as_traces, known)))
                 return self._about_scalars(lhs, rhs, own, known)
         except Stuck as stuck:

@@ -56,7 +56,9 @@ def conditions(
         for argument in node.args[1:] if isinstance(node, sp.Indexed | sp.MatrixSymbol) else node.args:
             yield from conditions(argument, integers, limits, guards)
     for needed, *when in _own(node, integers):
-        guard = sp.And(*guards, *when)
+        unused = [(low, high) for i, low, high in limits if i not in free(needed) and high is not sp.oo]
+        inhabited = [_relation(high, ">=", low) for low, high in unused if _may_exclude(needed, high - low)]
+        guard = sp.And(*guards, *when, *inhabited)
         if guard is sp.false:
             continue
         statement = needed if guard is sp.true else sp.Implies(guard, needed, evaluate=False)
@@ -65,6 +67,11 @@ def conditions(
                 inner = statement.args if isinstance(statement, ForAll) else (statement,)
                 statement = ForAll(*inner, (index, low, high))
         yield statement
+
+
+def _may_exclude(needed: sp.Basic, gap: sp.Basic) -> bool:
+    """Whether a range may be empty just where the condition fails, as 2..i is where i - 1 is 0."""
+    return not gap.is_nonnegative and not free(gap).isdisjoint(free(needed))
 
 
 def _relation(left: sp.Basic, relation: str, right: Any = 0) -> sp.Basic:

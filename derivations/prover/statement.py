@@ -77,7 +77,10 @@ def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: A
         for wanted in ("shape", "limit", "subscript")
     )
     symbols = frozenset().union(*map(free, everything))
-    plain = {s for s in in_limits - set(ranges) if not s.is_integer and (s.is_positive or not s.is_real)}
+    starts = [each[1] for node in _all(everything) if isinstance(node, BINDERS) for each in node.args[1:]]
+    in_starts = frozenset().union(*map(free, starts))
+    undeclared = {s for s in in_limits - set(ranges) if not s.is_integer}
+    plain = {s for s in undeclared if s.is_positive or (not s.is_real and s not in in_starts)}
     integers = {s for s in symbols if s.is_integer} | set(ranges) | {family(leaf) for _, leaf in places}
     integers |= {
         family(n) for n in _all(everything) if isinstance(n, sp.Indexed | AppliedUndef) and n.is_integer
@@ -264,8 +267,7 @@ def _places(node: sp.Basic, bound: frozenset[sp.Symbol]) -> Iterator[tuple[str, 
         places = [
             a
             for a, b in pairs
-            if (a.is_integer or not a.is_real)
-            and (not a.has(sp.Indexed) or (free(b) and not b.has(sp.Indexed)))
+            if (a.is_integer or not a.is_real) and free(b) and not (a.has(sp.Indexed) and b.has(sp.Indexed))
         ]
     yield from ((kind, leaf) for place in places for leaf in _leaves(place) if leaf not in bound)
     yield from (found for argument, scope in inner for found in _places(argument, scope))

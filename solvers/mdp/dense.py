@@ -3,30 +3,32 @@
 Each row has a checksum instead, so that a later edit to that array can't go unnoticed into a result.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import intake
-from bellproof.solvers.mdp.rows import BLOCK, Rows, dense_rows, loop
+from bellproof.solvers.mdp.rows import BLOCK, Rows, dense_rows, loop, unsigned
 from bellproof.solvers.mdp.threads import split
+
+Words = NDArray[np.uint64]
 
 
 class Checksums(NamedTuple):
-    """The expectation, under each row of `table`, of fixed, irregular numbers between 1 and 2."""
+    """A hash of the bits in each row of `table`. Any edit, however small, changes it but for 1 in 2^32."""
 
     table: Floats
-    probe: Floats
-    expected: Floats
-    tolerance: float
+    expected: Words
 
     def verify(self, rows: Ints | None = None) -> None:
         """Refuse if any of these rows, or of all, has changed."""
         rows = np.arange(len(self.table)) if rows is None else rows
-        if not (abs(_sums(self.table, rows, self.probe)[1] - self.expected[rows]) <= self.tolerance).all():
+        if _sums(self.table, rows)[1].tobytes() != self.expected[rows].tobytes():
             raise ValueError(
                 "transitions was changed after the MDP was made, and an array this large isn't copied. "
                 "Make the MDP again, or give it transitions.copy()."
@@ -44,42 +46,60 @@ def dense_model(
     dense: Floats, name: str, payoffs: Floats, sign: float
 ) -> tuple[Rows, float, Checksums | None]:
     """Checked rows, the relative error of a backup, and checksums unless rescaling made a copy anyway."""
-    table, probe = dense.reshape(-1, len(dense)), 1 + np.sin(np.arange(len(dense)) ** 2) ** 2
-    sums, checksums = _sums(table, np.arange(len(table)), probe)
+    table = dense.reshape(-1, len(dense))
+    sums, checksums = _sums(table, np.arange(len(table)))
+    if (slack := _slack(sums, payoffs, sign)) <= intake.AS_TYPED:
+        return dense_rows(table), intake.backup_error(len(dense), slack), Checksums(table, checksums)
     if not np.isfinite(sums).all():
         validate.refuse_where("transitions", dense, ~np.isfinite(dense) | (dense < 0), "a probability")
     intake.check_actions(name, payoffs, sign, sums.reshape(payoffs.shape))
-    available = np.isfinite(payoffs).ravel()
-    slack = float(np.abs(sums - 1).max(where=available, initial=0))
-    if slack > intake.AS_TYPED or sums.max() > 1 + intake.AS_TYPED:
-        rescaled = table / np.where(available, sums, np.inf)[:, None]
-        return dense_rows(rescaled), intake.backup_error(len(dense), 0), None
-    rounding = intake.backup_error(len(dense), slack)
-    return dense_rows(table), rounding, Checksums(table, probe, checksums, 2 * rounding)
-
-
-def _sums(table: Floats, rows: Ints, probe: Floats) -> Floats:
-    """Each row's sum and its checksum; NaN if it has a negative entry."""
-    sums = np.empty((2, rows.size))
-    split(_fill_sums, rows.size, rows.size * probe.size // 4, table, rows, probe, sums)
-    return sums
+    rescaled = table / np.where(np.isfinite(payoffs).ravel(), sums, np.inf)[:, None]
+    return dense_rows(rescaled), intake.backup_error(len(dense), 0), None
 
 
 @loop
-def _fill_sums(table: Floats, rows: Ints, probe: Floats, sums: Floats, first: int, last: int) -> None:
+def _slack(sums: Floats, payoffs: Floats, sign: float) -> float:
+    """How far a sum is above 1, or below it for an available action; infinity for any other fault."""
+    slack, sound, n_actions = 0.0, True, payoffs.shape[1]
+    for s in range(len(payoffs)):
+        sound &= intake.payoffs_are_sound(payoffs, sign, s)
+        for a in range(n_actions):
+            excess = sums[s * n_actions + a] - 1
+            sound &= excess < np.inf
+            slack = max(slack, abs(excess) if abs(payoffs[s, a]) < np.inf else excess)
+    return slack if sound else np.inf
+
+
+@functools.lru_cache(maxsize=8)
+def _keys(n: int) -> Words:
+    return np.random.PCG64(0).random_raw(n)
+
+
+def _sums(table: Floats, rows: Ints) -> tuple[Floats, Words]:
+    """Each row's sum, NaN if it has a negative entry, and its checksum."""
+    found, keys = (np.empty(rows.size), np.empty(rows.size, np.uint64)), _keys(table.shape[1])
+    split(_fill_sums, rows.size, rows.size * keys.size // 4, table, rows, keys, *found)
+    return found
+
+
+@loop
+def _fill_sums(
+    table: Floats, rows: Ints, keys: Words, sums: Floats, checksums: Words, first: int, last: int
+) -> None:
     for i in range(first, last):
-        total = checksum = 0.0
-        for k in range(0, probe.size, BLOCK):
-            part, weighted = _block_sums(table[rows[i], k : k + BLOCK], probe[k : k + BLOCK])
-            total, checksum = total + part, checksum + weighted
-        sums[0, i], sums[1, i] = total, checksum
+        total, checksum = 0.0, unsigned(0)
+        for k in range(0, keys.size, BLOCK):
+            part, hashed = _block_sums(table[rows[i], k : k + BLOCK], keys[k : k + BLOCK])
+            total, checksum = total + part, checksum + hashed
+        sums[i], checksums[i] = total, checksum
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
-def _block_sums(chances: Floats, probe: Floats) -> tuple[float, float]:
-    total = weighted = 0.0
+@kernel(_nrt=False, fastmath={"reassoc"}, forceinline=True)
+def _block_sums(chances: Floats, keys: Words) -> tuple[float, int]:
+    """The hash is NH (Black and others, 1999): add a key to each entry, and multiply its two halves."""
+    total, hashed = 0.0, unsigned(0)
     for k in range(chances.size):
-        chance = np.nan if chances[k] < 0 else chances[k]
-        total += chance
-        weighted += chance * probe[k]
-    return total, weighted
+        total += np.nan if chances[k] < 0 else chances[k]
+        word = np.float64(chances[k]).view(np.uint64) + keys[k]
+        hashed += (word & unsigned(0xFFFFFFFF)) * (word >> unsigned(32))
+    return total, hashed

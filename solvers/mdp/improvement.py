@@ -182,5 +182,5 @@ def _improve(
                 loser, out[s], policy[s], earned[s] = out[s], q, a, rewards[s, a]
                 _take(rows, np.int64(row), chain, np.int64(s))
                 changes += 1
-            rivals[s] = higher(rivals[s], loser - drift)
+            rivals[s] = higher(loser - drift, rivals[s])  # in this order, a NaN row hides no rival
     return changes

@@ -26,7 +26,7 @@ Compressed = tuple[NDArray[Any], NDArray[Any], Floats]
 
 
 @loop
-def _payoffs_are_sound(payoffs: Floats, sign: float, s: int) -> bool:
+def payoffs_are_sound(payoffs: Floats, sign: float, s: int) -> bool:
     """Whether state s has an available action, and no payoff that is NaN or infinitely good."""
     sound, available = True, False
     for a in range(payoffs.shape[1]):
@@ -54,7 +54,7 @@ def _adopt(
         sound &= (unsigned(listed[k]) < unsigned(n_states)) & (given[k] >= 0) & (given[k] < np.inf)
         states[k], chances[k] = listed[k], given[k]
     for s in range(first, last):
-        sound &= _payoffs_are_sound(payoffs, sign, s)
+        sound &= payoffs_are_sound(payoffs, sign, s)
         for a in range(n_actions):
             row = unsigned(s * n_actions + a)
             start, end = np.int64(pointers[row]), np.int64(pointers[row + unsigned(1)])
@@ -212,16 +212,16 @@ def weighted_means(pointers: NDArray[np.int64], weights: Floats, terms: Floats) 
         for k in range(pointers[row], pointers[row + 1]):
             if weights[k] > 0:
                 product = weights[k] * terms[k]
-                total, lost = _two_sum(total, product)
+                total, lost = two_sum(total, product)
                 error += lost + fused_multiply_add(weights[k], terms[k], -product)
-                mass, lost = _two_sum(mass, weights[k])
+                mass, lost = two_sum(mass, weights[k])
                 mass_error += lost
         means[row] = (total + error) / (mass + mass_error) if mass > 0 and abs(total) < np.inf else total
     return means
 
 
 @loop
-def _two_sum(x: float, y: float) -> tuple[float, float]:
+def two_sum(x: float, y: float) -> tuple[float, float]:
     """The rounded sum, and exactly what rounding lost (Knuth)."""
     total = x + y
     part = total - x

@@ -8,7 +8,7 @@ stochastic shortest path problem. A *choice*, one for each place, is a row of th
 import numpy as np
 
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.mdp.bellman import Problem, q_table
+from bellproof.solvers.mdp.bellman import Problem
 from bellproof.solvers.mdp.graph import Graph
 from bellproof.solvers.mdp.rows import Rows, as_matrix, from_pointers, positions
 
@@ -44,22 +44,35 @@ class Places:
         graph = Graph(as_matrix(self.chain(choices), self.n))
         return graph.steer(np.ones(self.n, bool), choices == STOP)[0][self.of_state]
 
-    def backup(self, values: Floats, noise: float = 0.0) -> tuple[Floats, Ints, Floats]:
-        """T v and choices that attain it; and q for each row, raised by `noise`, then for STOP."""
-        q = q_table(self.rows, self.rewards[:, None], 1.0, values).ravel() + noise
-        best, choices = np.where(self.can_stop, 0.0, -np.inf), np.full(self.n, STOP)
-        np.maximum.at(best, self.of_row, q)
-        attaining = np.flatnonzero(q == best[self.of_row])[::-1]
+    def best(self, scores: Floats, stopping: Floats) -> tuple[Floats, Ints]:
+        """Each place's best score and a choice that has it, given the score of each row and of STOP."""
+        best, choices = np.where(self.can_stop, stopping, -np.inf), np.full(self.n, STOP)
+        np.maximum.at(best, self.of_row, scores)
+        attaining = np.flatnonzero(scores == best[self.of_row])[::-1]
         choices[self.of_row[attaining]] = attaining
-        choices[self.can_stop & (best == 0)] = STOP
-        return best, choices, np.append(q, 0.0)
+        choices[self.can_stop & (best == stopping)] = STOP
+        return best, choices
 
     def plateaus(self, values: Floats, step: float) -> Ints:
-        """A label for each place, shared by those that a free move joins with values within `step`."""
+        """A label for each state, shared by those that a free move joins with values within `step`.
+
+        Merging them can close new sets that can be wandered for ever, so those are merged as well. They are
+        found by giving each state one more action, which leads round the members of its plateau.
+        """
         from scipy import sparse
         from scipy.sparse import csgraph
 
         here, there = self.of_row[self._row_of_entry], self.rows[2].astype(np.int64)
         flat = (self.rewards[self._row_of_entry] == 0) & (abs(values[here] - values[there]) <= step)
         edges = sparse.csr_array((np.ones(flat.sum()), (here[flat], there[flat])), shape=(self.n, self.n))
-        return csgraph.connected_components(edges, directed=False)[1].astype(np.int64)
+        labels = csgraph.connected_components(edges, directed=False)[1][self.of_state]
+        n, order = labels.size, np.argsort(labels, kind="stable")
+        following, firsts = np.arange(1, n + 1), np.unique(labels[order], return_index=True)[1]
+        following[np.append(firsts[1:], n) - 1] = firsts
+        ring = sparse.csr_array((np.ones(n), (order, order[following])), shape=(n, n))
+        rows = np.column_stack(
+            [np.arange(self.rewards.size).reshape(n, -1), self.rewards.size + np.arange(n)]
+        )
+        matrix = sparse.vstack([as_matrix(self.problem.rows, n), ring], format="csr")[rows.ravel()]
+        free = np.column_stack([self.problem.rewards == 0, np.ones(n, bool)])
+        return Graph(matrix).end_components(free.ravel())[0]

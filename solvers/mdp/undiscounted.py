@@ -1,8 +1,9 @@
 """Discount 1: the expected total reward, where it is finite, by policy iteration over policies that stop.
 
-There is no contraction to give a bound, so the bound is a pair of functions. The policy's own values are
-above v less its residual times its expected number of steps. The optimal values are below any U with
-T U <= U, and the optimum with a small bonus for every step is such a U, rounding and all.
+There is no contraction to give a bound, so the bound is a pair of functions. The optimum with a small charge
+for every step is an L <= T_policy L, so it is below its policy's values; the charge also keeps that policy
+from lingering. The optimum with a small bonus is a U >= T U, so it is above the optimal values. Charge and
+bonus are a few times the rounding error of a step, so both inequalities hold exactly.
 """
 
 import contextlib
@@ -11,15 +12,20 @@ import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.mdp import discounted, tolerance
-from bellproof.solvers.mdp.bellman import TINY, Problem, largest, q_table
+from bellproof.solvers.mdp import advantage, discounted, tolerance
+from bellproof.solvers.mdp.bellman import TINY, Problem, largest
 from bellproof.solvers.mdp.graph import Graph
 from bellproof.solvers.mdp.linear import Evaluator
 from bellproof.solvers.mdp.places import STOP, Places
-from bellproof.solvers.mdp.rows import as_matrix, from_pointers
+from bellproof.solvers.mdp.rows import UNIT, as_matrix, from_pointers
 
 FIRST_DISCOUNT = 0.999
 """The first policy is the best at this discount, wherever that one stops."""
+GRAINS = (1.0, 1e-3, 1e-6, 1e-9)
+"""The least noise in a step, as a share of a plain backup's rounding error. A finer grain tightens the bound
+on a long process, but lets the policy linger for smaller gains, so each is tried only if the last fails."""
+CHARGE, BONUS = -3, 3
+"""What is added to each reward, in units of its row's noise."""
 PLATEAUS = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9)
 """Actions that tie can linger for ages where the values are nearly level, and the bonuses add up. Merging
 such states only helps the controller, so it still gives a U. These are the relative steps taken as level."""
@@ -32,29 +38,44 @@ def solve(problem: Problem, tol: float | None, method: str) -> discounted.Answer
     labels, wandering = graph.end_components(problem.rewards.ravel() == 0)
     problem = problem._replace(rows=from_pointers(matrix.indptr, matrix.indices, matrix.data))
     places = Places(problem, labels, wandering.reshape(problem.rewards.shape).sum(axis=1) > 0)
+    upper, refusal = np.full(places.n, np.inf), None
+    answers: list[tuple[Floats, Floats, Ints]] = []
     with Progress("Solving the MDP", None) as progress:
-        iteration = _Iteration(places, _first_choices(places, graph, method), progress)
-        values, steps, below = iteration.optimum()
-        choices, size, above, refusal = iteration.choices, largest(values), np.inf, None
-        try:
-            above = largest(iteration.ceiling(values) - values)
-        except ValueError as error:
-            refusal = error
-        for step in PLATEAUS:
-            if above <= tolerance.wanted(tol, size, above) / 2:
-                break
-            plateau = places.plateaus(values, step * size)
-            order = np.lexsort((steps, plateau))  # the member that stops soonest has a way on
-            leaders = order[np.unique(plateau[order], return_index=True)[1]]
-            if leaders.size < places.n:
-                merged = _Iteration(Places(problem, plateau[labels], places.ends), choices[leaders], progress)
+        choices = _first_choices(places, graph, method)
+        iteration = _Iteration(places, choices, GRAINS[0], progress)
+        lower = np.zeros((2, places.n))
+        for iteration.grain in GRAINS:
+            try:
+                iteration.optimise(lower, CHARGE)
+                values = iteration.evaluate(lower.copy(), 0)[0]
+            except ValueError:
+                if answers:
+                    break
+                raise
+            answers.append((values, lower[0].copy(), iteration.choices))
+            goal = tolerance.wanted(tol, size := largest(values), 0)
+            try:
+                np.minimum(upper, iteration.ceiling(places, iteration.choices, values), out=upper)
+            except ValueError as error:
+                refusal = refusal or error
+            for step in PLATEAUS:
+                if largest(upper - values) <= goal / 2:
+                    break
                 with contextlib.suppress(ValueError):
-                    above = min(above, largest(merged.ceiling(values[leaders])[plateau] - values))
-    if refusal and above == np.inf:
+                    np.minimum(upper, iteration.merged_ceiling(values, step * size), out=upper)
+            if _bound(values, lower[0], upper) <= 0.9 * goal:
+                break
+    if refusal and largest(upper) == np.inf:
         raise refusal
-    bound = max(below, above) * (1 + problem.rounding)
-    tolerance.check_reached(tol, size, bound, bound)
+    values, least, choices = min(answers, key=lambda answer: _bound(*answer[:2], upper))
+    bound = _bound(values, least, upper)
+    tolerance.check_reached(tol, largest(values), bound, bound)
     return values[labels], _policy(places, graph, choices), bound
+
+
+def _bound(values: Floats, lower: Floats, upper: Floats) -> float:
+    """The furthest that `values` is from either limit, each of which has been rounded once."""
+    return max(largest(values - lower), largest(upper - values)) * (1 + 8 * UNIT) + 2 * UNIT * largest(values)
 
 
 def _marked(places: Places, choices: Ints) -> Bools:
@@ -93,53 +114,68 @@ def _policy(places: Places, graph: Graph, choices: Ints) -> Ints:
 
 
 class _Iteration:
-    """Policy iteration, from choices that stop."""
+    """Policy iteration, from choices that stop. It works on values in two parts, [2, place]."""
 
-    def __init__(self, places: Places, choices: Ints, progress: Progress) -> None:
-        self.places, self.choices, self.progress = places, choices, progress
+    def __init__(self, places: Places, choices: Ints, grain: float, progress: Progress) -> None:
+        self.places, self.choices, self.grain, self.progress = places, choices, grain, progress
         self.rounding, self.evaluator = places.problem.rounding, Evaluator(1.0, progress)
 
-    def optimum(self) -> tuple[Floats, Floats, float]:
-        """The best choices' values, their expected steps, and a bound on the error of those values."""
-        values, steps, tried = np.zeros(self.places.n), np.zeros(self.places.n), set[int]()
-        while True:
-            residual = self.evaluate(self.places.rewards[self.choices], values)
-            best, greedy, q = self.places.backup(values)
-            if not (better := best > q[self.choices] + 2 * residual).any():
-                break
-            self.switch(better, greedy, tried)
-        if (slip := self.evaluate(1.0, steps)) > 0.01:
-            raise self.too_long(steps)
-        return values, steps, residual * largest(steps) / (1 - slip)
+    def floor(self, values: Floats) -> float:
+        size = largest(values[0])
+        return self.grain * self.rounding * max(size, TINY) if size else 0.0
 
-    def ceiling(self, values: Floats) -> Floats:
+    def optimise(self, values: Floats, extra: int, limit: float = np.inf) -> Floats:
+        """Move `values` to the optimum with `extra` noises added to each reward, to within two a step."""
+        places, tried = self.places, set[int]()
+        while True:
+            if largest(self.evaluate(values, extra)[0]) > limit:
+                raise self.too_long(values[0])
+            gains, noise = advantage.advantages(
+                places.rows, places.of_row, places.rewards, values, self.rounding, self.floor(values)
+            )
+            best, greedy = places.best(gains + (extra - 2) * noise, -values[0])
+            if not (better := best > 0).any():
+                return values
+            self.switch(better, greedy, tried)
+
+    def ceiling(self, places: Places, choices: Ints, values: Floats) -> Floats:
         """A U just above nearly optimal `values` that satisfies T U <= U."""
-        upper, size, tried = values.copy(), largest(values), set[int]()
-        limit = 1.1 * max(size, TINY) if size else 0.0
-        noise = self.rounding * limit
-        while True:
-            self.evaluate(self.places.rewards[self.choices] + 3 * noise, upper)
-            if largest(upper) > limit:
-                raise self.too_long(upper - values)
-            best, greedy, _ = self.places.backup(upper, noise)
-            if not (better := best > upper).any():
-                return upper
-            self.switch(better, greedy, tried)
+        start, limit = np.stack([values, np.zeros(places.n)]), 1.1 * max(largest(values), TINY)
+        return _Iteration(places, choices, self.grain, self.progress).optimise(start, BONUS, limit)[0]
 
-    def evaluate(self, rewards: Floats | float, guess: Floats) -> float:
-        """Refine `guess` in place towards the total of `rewards`, and return a bound on its residual."""
-        going = self.choices != STOP
-        chain, rewards = self.places.chain(self.choices), np.where(going, rewards, 0.0)
-        for _ in range(8):
-            self.evaluator.refine(chain, rewards, guess, self.rounding * largest(guess) / 4)
-            guess[~going] = 0
-            if (size := largest(guess)) == np.inf:
-                break
+    def merged_ceiling(self, values: Floats, step: float) -> Floats:
+        """The same with each plateau as one place, led by the member that stops soonest: it has a way on."""
+        places = self.places
+        labels, plateau = places.plateaus(values, step), np.empty(places.n, np.int64)
+        plateau[places.of_state] = labels
+        if labels.max() + 1 == places.n:
+            return np.full(places.n, np.inf)
+        order = np.lexsort((self.evaluate(np.zeros((2, places.n)), 0, 1.0)[0], plateau))
+        leaders = order[np.unique(plateau[order], return_index=True)[1]]
+        merged = Places(places.problem, labels, places.ends)
+        return self.ceiling(merged, self.choices[leaders], values[leaders])[plateau]
+
+    def evaluate(self, values: Floats, extra: int, reward: float | None = None) -> Floats:
+        """Refine `values` to the choices' total of rewards and `extra` noises, to half a noise a step."""
+        going, owners = self.choices != STOP, np.arange(self.places.n)
+        rewards = np.where(going, self.places.rewards[self.choices] if reward is None else reward, 0.0)
+        chain, least, stalls = self.places.chain(self.choices), np.inf, 0
+        values[:, ~going | ~rewards.any()] = 0
+        while stalls < 5:
+            floor = self.floor(values)
+            gains, noise = advantage.advantages(chain, owners, rewards, values, self.rounding, floor)
+            residual = np.where(going, gains + extra * noise, 0.0)
+            if (abs(residual) <= noise / 2).all():
+                return values
+            residual[abs(residual) <= noise / 4] = 0  # or the noise of steep rows would drown level ones
+            step, worst = np.zeros(owners.size), largest(residual)
+            self.evaluator.refine(chain, residual, step, floor / 8, least < np.inf)
+            if (size := largest(step)) == np.inf:
+                raise self.too_long(step)
             tolerance.check_range(size)
-            residual = largest(q_table(chain, rewards[:, None], 1.0, guess)[:, 0] - guess)
-            if residual <= self.rounding * size / 2:
-                return residual + self.rounding * max(size, TINY) if size else 0.0
-        raise self.too_long(guess)
+            advantage.add(values, step * going)
+            least, stalls = min(least, worst), stalls + (worst > least / 2)
+        raise self.too_long(values[0])
 
     def switch(self, better: Bools, greedy: Ints, tried: set[int]) -> None:
         """Improving on choices that stop gives ones that don't only if some cycle loses nothing."""

@@ -172,10 +172,10 @@ def test_merging_states_never_gives_a_false_bound(monkeypatch, generators):
     """Force the bound to come from merges that are far too coarse: it may be loose, but it must hold."""
     ceiling, bounded = undiscounted._Iteration.ceiling, 0
 
-    def only_when_merged(iteration, values):
-        if iteration.places.n == len(iteration.places.of_state):
+    def only_when_merged(iteration, places, choices, values):
+        if places.n == len(places.of_state):
             raise ValueError("unmerged")
-        return ceiling(iteration, values)
+        return ceiling(iteration, places, choices, values)
 
     monkeypatch.setattr(undiscounted._Iteration, "ceiling", only_when_merged)
     monkeypatch.setattr(undiscounted, "PLATEAUS", [0.05])

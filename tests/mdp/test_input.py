@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from bellproof.solvers import mdp
+from bellproof.solvers import learning, mdp
 
 P = np.array([[[0.5, 0.5], [1, 0]], [[0.25, 0.75], [0, 1]]])
 R = np.array([[1.0, 0], [2, 3]])
@@ -216,7 +216,7 @@ def test_a_model_is_untouched_by_later_edits_and_edits_nothing():
         mdp.solve(model).error_bound = 0
 
 
-@pytest.mark.parametrize("edit", [(2 / 300, 0), np.nan, 50, -1])
+@pytest.mark.parametrize("edit", [(2 / 300, 0), np.nan, 50, -1, np.nextafter(1 / 300, 1)])
 def test_editing_a_large_dense_array_is_noticed(edit):
     transitions = np.full((300, 2, 300), 1 / 300)
     model = mdp.MDP(transitions, rewards=np.ones((300, 2)), discount=0.5)
@@ -230,9 +230,28 @@ def test_editing_a_large_dense_array_is_noticed(edit):
         lambda: mdp.improve(model, np.ones(300)),
         lambda: result.q,
         model.outcomes,
+        lambda: model.transitions,
+        lambda: learning.q_learning(model, steps=10),
     ):
         with pytest.raises(ValueError, match="transitions was changed"):
             use()
+
+
+@pytest.mark.parametrize("edit", [np.nan, np.inf, -np.inf, 1e9, 0])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_an_edit_to_a_large_dense_array_is_refused_or_harmless(edit):
+    rng = np.random.default_rng(0)
+    transitions, rewards = rng.dirichlet(np.full(150, 0.05), (150, 8)), rng.random((150, 8))
+    model = mdp.MDP(transitions, rewards=rewards, discount=0.95)
+    before = mdp.solve(model)
+    idle = rewards + 0.95 * before.values.max() < before.values[:, None] - 1e-3
+    transitions[idle, 0] = edit
+    try:
+        after = mdp.solve(model)
+    except ValueError as error:
+        assert "transitions was changed" in str(error)
+    else:
+        assert abs(after.values - before.values).max() <= after.error_bound + before.error_bound
 
 
 def test_q_belongs_to_the_values_that_were_returned():

@@ -1,6 +1,6 @@
 """An evaluator that shares no code with the prover: it only reads the trees that claims are written in.
 
-Numbers are Fractions. exp, log and roots are rounded to 90 digits, a derivative is a central difference,
+Numbers are Fractions. exp, log and roots are good to some 90 decimals, a derivative is a central difference,
 and an expectation is a sum over a finite distribution that has the stated moments.
 """
 
@@ -24,7 +24,7 @@ STANDARD = {
 
 
 class NoValue(Exception):
-    """The expression is undefined at this point."""
+    """The expression is undefined at this point, or too large to compute."""
 
 
 def sign(number):
@@ -32,11 +32,12 @@ def sign(number):
 
 
 def rounded(function, *numbers):
-    with mpmath.workdps(90):
-        arguments = [mpmath.mpf(x.numerator) / x.denominator for x in numbers]
-        if function is mpmath.exp and abs(arguments[0]) > 40:
-            raise NoValue
-        return Fraction(*map(int, mpmath.libmp.to_rational(function(*arguments)._mpf_)))
+    growth = int(abs(numbers[0])) if function is mpmath.exp else 0
+    if growth > 10_000:
+        raise NoValue
+    with mpmath.workdps(90 + growth):
+        value = function(*(mpmath.mpf(x.numerator) / x.denominator for x in numbers))
+        return Fraction(*map(int, mpmath.libmp.to_rational(value._mpf_)))
 
 
 def identity(size):

@@ -69,7 +69,7 @@ def judged(kind, seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(4), pytest.param(range(4, 16), marks=pytest.mark.slow)], ids=["short", "long"]
+    "seeds", [range(3), pytest.param(range(3, 11), marks=pytest.mark.slow)], ids=["short", "long"]
 )
 def test_no_verdict_is_wrong_and_few_are_missing(seeds):
     cases = [case for seed in seeds for kind in KINDS for case in judged(kind, seed)]

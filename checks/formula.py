@@ -14,7 +14,7 @@ import sympy as sp
 from bellproof.checks.kinds import Array
 from bellproof.derivations.claims.statement import Claim
 from bellproof.derivations.prover import evaluate
-from bellproof.derivations.prover.exact import inverse
+from bellproof.derivations.prover.arithmetic import inverse
 
 DIGITS = 30
 

@@ -1,7 +1,8 @@
 """The machinery behind `prove`. docs/proving.md says what its verdicts mean and what they rest on."""
 
+from bellproof.derivations.prover.arithmetic import Undefined
 from bellproof.derivations.prover.decide import differentiate, prove
-from bellproof.derivations.prover.exact import Undefined, evaluate
+from bellproof.derivations.prover.exact import evaluate
 from bellproof.derivations.prover.notation import (
     Expectation,
     ForAll,

@@ -11,7 +11,8 @@ from bellproof.derivations.prover import calculus
 from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
 from bellproof.derivations.prover.algebra.reading import Reader, written
 from bellproof.derivations.prover.algebra.terms import Atom, index
-from bellproof.derivations.prover.exact import Undefined, evaluate
+from bellproof.derivations.prover.arithmetic import Undefined
+from bellproof.derivations.prover.exact import evaluate
 from bellproof.derivations.prover.matrices.claims import MatrixClaim
 from bellproof.derivations.prover.matrices.entries import (
     as_traces,

@@ -59,7 +59,8 @@ def enclosure(x: sympy.Basic) -> tuple[Fraction, Fraction] | None:
 def sign(x: sympy.Basic) -> int | None:
     """Like `clear_sign`, but also recognises a zero that takes some algebra to see."""
     found = clear_sign(x)
-    if found is None and sympy.count_ops(x) < 400:
+    huge = (clear_sign(abs(e.args[0]) - 1000) == 1 for e in x.atoms(sympy.exp) if e.args[0].is_Rational)
+    if found is None and sympy.count_ops(x) < 400 and not any(huge):
         numerator = sympy.expand_log(x, factor=True).as_numer_denom()[0]
         if sympy.expand(numerator) == 0:
             return 0

@@ -172,3 +172,10 @@ def test_definiteness_where_floating_point_cholesky_is_fooled():
 def test_nothing_rests_on_the_cholesky_factor(monkeypatch):
     monkeypatch.setattr("bellproof.solvers.lq.rounding.cholesky", lambda U: True)
     assert not Ball.around(np.array([[1.0, 2], [2, 1]])).is_positive_definite()
+
+
+def test_a_singular_noise_covariance_is_covered():
+    W = np.outer([1.0, 1 / 3], [1.0, 1 / 3])
+    c = lq.robust_lqr(np.eye(2), np.eye(2), np.eye(2), np.eye(2), eps_a=0.1, eps_b=0.1, W=W).certificate
+    assert is_true(c)
+    assert c.cost_bound == pytest.approx(np.trace(c.P @ W), rel=1e-9)

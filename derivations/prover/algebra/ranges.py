@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bellproof.derivations.prover.algebra import domains, functions, integers
+from bellproof.derivations.prover.algebra import domains, factoring, functions, integers
 from bellproof.derivations.prover.algebra.facts import Split, is_closed
 from bellproof.derivations.prover.algebra.terms import (
     Atom,
@@ -136,14 +136,14 @@ def _product(context: "Context", within: "Context", span: domains.Range, body: P
     count = high - low + 1
     if not body:
         return functions.power(context, body, count)
-    coefficient, parts = functions.factored(body)
+    coefficient, parts = factoring.factored(body)
     if any(
         functions.is_partial(term([f])) for f in parts.items() if i not in f[0].free or f[0].kind == "power"
     ):
         context.decide(high - low)  # what was known inside the range may be false when it is empty
     result = functions.power(context, number(coefficient), count)
     for atom, exponent in factors(frozenset(parts.items())):
-        base = functions.value_of(atom)
+        base = factoring.value_of(atom)
         if i not in atom.free:
             value = functions.power(context, functions.rational_power(context, base, exponent), count)
         elif atom.kind == "power" and i not in atom.args[0].free and -1 not in context.sign(atom.args[0]):

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from bellproof.derivations.prover.algebra import domains, functions, integers, ranges, rewriting
+from bellproof.derivations.prover.algebra import domains, factoring, functions, integers, ranges, rewriting
 from bellproof.derivations.prover.algebra.facts import Split
 from bellproof.derivations.prover.algebra.terms import (
     ONE,
@@ -59,7 +59,7 @@ def summed(context: "Context", indices: Indices, constraints: Sequence[Poly], bo
         i, values = few
         return weight * add(_substituted(context, indices, constraints, body, i, value) for value in values)
     try:
-        inside = functions.divided(context.inside(indices, constraints).normal(body), indices)
+        inside = factoring.divided(context.inside(indices, constraints).normal(body), indices)
     except Split as split:
         if split.poly.free.isdisjoint(indices):
             raise

@@ -10,8 +10,9 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
+from bellproof.derivations.prover.arithmetic import Matrix
 from bellproof.derivations.prover.conditions import is_integer
-from bellproof.derivations.prover.exact import Evaluator, Matrix, Values
+from bellproof.derivations.prover.exact import Evaluator, Values
 from bellproof.derivations.prover.notation import (
     BINDERS,
     ForAll,

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from bellproof.derivations.prover import constants
-from bellproof.derivations.prover.exact import HOLDING_SIGNS, Matrix
+from bellproof.derivations.prover.arithmetic import HOLDING_SIGNS, Matrix
 from bellproof.derivations.prover.notation import PositiveSemidefinite
 from bellproof.derivations.prover.work import tick
 
@@ -23,6 +23,7 @@ STYLES = (
     [R(n, d) for n, d in ((1, 10), (1, 20), (9, 10), (1, 100), (1, 7))],
     [R(n) for n in (-1, 0, 1, 2)],
     [R(n) for n in (-40, -7, 0, 1, 10, 100)] + [R(1, 50), R(-1, 9)],
+    [R(n, 6) for n in (-3, -2, -1, 0, 0, 1, 2, 3, 5)],
     [R(1)],
     [R(0)],
 )
@@ -157,7 +158,8 @@ class System:
             return False
         statement = self.definite.pop(self.draw.random.randrange(len(self.definite)))
         matrix = statement.args[0].xreplace(self.values)
-        if len(matrix.free_symbols) * 2 >= matrix.rows * (matrix.rows + 1):
+        enough = len(matrix.free_symbols) * 2 >= matrix.rows * (matrix.rows + 1)
+        if enough and all(_linear(entry) is not None for entry in matrix):
             self.zeros += list(matrix - self.draw.semidefinite(matrix.rows, statement.strict))
         return True
 

@@ -9,14 +9,14 @@ from typing import Any
 import sympy as sp
 
 from bellproof.derivations.prover import constants
-from bellproof.derivations.prover.exact import (
+from bellproof.derivations.prover.arithmetic import (
     HOLDING_SIGNS,
     Undefined,
-    Values,
     is_matrix,
     is_semidefinite,
     subtract,
 )
+from bellproof.derivations.prover.exact import Values
 from bellproof.derivations.prover.notation import BINDERS, free, nodes, shape_of
 from bellproof.derivations.prover.result import Counterexample
 from bellproof.derivations.prover.search import models
@@ -121,10 +121,11 @@ class Trials:
         choices += itertools.islice(sizes, 40)
         rest = itertools.cycle(choices[3:] or choices)
         for attempt in itertools.count(1) if self.unknowns.examples else ():
-            yield choices[(attempt + attempt // len(STYLES)) % min(3, len(choices))], attempt
+            yield choices[(attempt - 1 + attempt // 3) % min(3, len(choices))], attempt + 1
             if attempt % 2:
                 yield next(rest), attempt // 2
-        yield from ((sizes, 0) for sizes in choices[3:])
+        far = (dict.fromkeys(self.symbols, sp.Integer(n)) for n in (40, 100, 1000))
+        yield from ((sizes, 0) for sizes in [*choices[3:], *filter(self.admits, far)])
 
     def size_choices(self) -> Iterator[Sizes]:
         """Values for the integers: all 1, all 2, some 3, then others, past every number in the claim."""

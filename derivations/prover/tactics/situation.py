@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bellproof.derivations.prover.algebra import domains, functions, integers, signs
+from bellproof.derivations.prover.algebra import domains, factoring, functions, integers, signs
 from bellproof.derivations.prover.algebra.context import Context
 from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
 from bellproof.derivations.prover.algebra.ranges import NO_CUTS, Cuts
@@ -168,8 +168,8 @@ def _with_facts(context: Context, facts: Iterable[Fact]) -> Context:
 def _parts(context: Context, fact: Fact) -> Iterator[Fact]:
     """The factors of what isn't zero aren't zero, and |x| <= c bounds x on both sides."""
     if fact.relation in ("!=", ">") and not is_zero(fact.poly):
-        for atom in functions.factored(fact.poly)[1]:
-            if (value := atom.args[0] if atom.kind == "abs" else functions.value_of(atom)) != fact.poly:
+        for atom in factoring.factored(fact.poly)[1]:
+            if (value := atom.args[0] if atom.kind == "abs" else factoring.value_of(atom)) != fact.poly:
                 yield replace(fact, poly=value, relation="!=")
     for monomial, coefficient in fact.poly.ordered if fact.relation in (">", ">=") else ():
         if coefficient < 0 and (size := term(monomial).atom) and size.kind == "abs":

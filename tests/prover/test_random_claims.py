@@ -63,7 +63,7 @@ def judged(kind, seed):
     yield claim, "true", verdict(claim)
     for wrong in (author.slip(claim) for _ in range(5)):
         if not all(outcomes(wrong)):
-            assert not argued(*wrong.stated, **wrong.setting), f"An unsound proof: {wrong}"
+            assert not argued(*wrong.stated, work=15_000, **wrong.setting), f"An unsound proof: {wrong}"
             yield wrong, "false", verdict(wrong)
             break
 

@@ -1,11 +1,14 @@
 """Where SymPy alone goes wrong, the prover doesn't; nor does the proof, left without its audit."""
 
+import contextlib
+
 import pytest
 from sympy import (
     Abs,
     Derivative,
     Determinant,
     Eq,
+    Function,
     Ge,
     Gt,
     Identity,
@@ -15,12 +18,14 @@ from sympy import (
     MatPow,
     Matrix,
     MatrixSymbol,
+    Max,
     Mul,
     Ne,
     Pow,
     Product,
     Rational,
     Sum,
+    Symbol,
     Trace,
     ceiling,
     exp,
@@ -77,6 +82,7 @@ from tests.prover.unaudited import argued
 def assert_true(*sides, **setting):
     result = prove(*sides, **setting)
     assert result.verdict == "proved", result
+    assert argued(*sides, **setting)
 
 
 def assert_false(*sides, **setting):
@@ -194,7 +200,7 @@ def test_a_contradiction_proves_nothing(lhs, setting):
 
 
 SHORT, POLE = {"where": {k: (2, K)}}, {"where": {k: (1, n - 1), t: (1, n)}}
-NAMESAKE = MatrixSymbol("I", n, n)
+NAMESAKE, START = MatrixSymbol("I", n, n), Symbol("start")
 FALSE = {
     "a root of a square": ((sqrt((a - b) ** 2), a - b), {}),
     "a root of an even power": ((sqrt(a ** (2 * n)), a**n), {}),
@@ -207,6 +213,9 @@ FALSE = {
     ),
     "a product over less than nothing": ((Product(a, (i, 1, n - 2)), a ** (n - 2)), {}),
     "a division in an empty sum": ((Sum((i + 1) / ((n - 1) * i + n - 1), (i, 1, n - 1)), 1), {}),
+    "a denominator that only an empty sum would make zero": ((Sum(1 / (n - 1), (j, 2, n)), 1), {}),
+    "a start time of zero": ((Sum(x[i], (i, START, n)), Sum(x[i], (i, Max(START, 1), n))), {}),
+    "a transposed entry": ((Trace(v.T * A * e), (e.T * A * v)[0, 0]), {}),
     "an empty sum of positives": ((Gt(Sum(x[i], (i, 2, K)), 0),), {**ARM, "given": [x[k] > 0]}),
     "a hypothesis over an empty range": ((a, 0), {**SHORT, "given": [Eq(a * k, 0)]}),
     "a denominator over an empty range": ((Ne(a, 0),), {**SHORT, "given": [Eq(y[k], 1 / (a * x[k] + a))]}),
@@ -260,3 +269,22 @@ def test_a_real_symbol_is_not_silently_made_an_integer(larger, smaller):
 )
 def test_a_series_that_may_diverge_gets_no_value(term, value):
     assert not argued(Sum(term, (t, 0, oo)), value)
+
+
+SPEED = Derivative(Function("f")(a), a)
+
+
+@pytest.mark.parametrize(
+    ("function", "variable", "slope"),
+    [
+        (Trace(A), A[0, 0], Rational(1)),
+        (Sum(v[i, 0] ** 2, (i, 0, n - 1)), v[0, 0], 2 * v[0, 0]),
+        (a * b, ImmutableMatrix([a, b]), ImmutableMatrix([b, a])),
+        (SPEED**2, SPEED, 2 * SPEED),
+    ],
+)
+def test_an_unusual_variable_of_differentiation_is_not_ignored(function, variable, slope):
+    """It may be refused."""
+    for value, wrong in ((slope, "refuted"), (0 * slope, "proved")):
+        with contextlib.suppress(ValueError):
+            assert prove(Derivative(function, variable, evaluate=False), value).verdict != wrong

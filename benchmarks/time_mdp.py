@@ -147,10 +147,10 @@ def compare(P: Any, r: np.ndarray, lists: dict[str, Any], discount: float) -> tu
     times = {name: checked_time(call, values) for name, call in calls.items()}
     if slow := {name: seconds for name, seconds in times.items() if seconds > 1 and not small}:
         calls = {name: call for name, call in calls.items() if name == "bellproof" or name not in slow}
-    times |= race(calls, 0.15 if small else 0.5)
+    times |= race(calls, 0.15 if small else 0.35)
     with mock.patch.dict(os.environ, OMP_NUM_THREADS="1"), ThreadpoolController().limit(limits=1):
         alone = times | race(
-            calls if P.ndim == 3 else {"bellproof": calls["bellproof"]}, 0.1 if small else 0.3
+            calls if P.ndim == 3 else {"bellproof": calls["bellproof"]}, 0.1 if small else 0.2
         )
     if not small:
         call = functools.partial(with_mdpsolver, lists, discount, True)

@@ -35,11 +35,30 @@ class Checksums(NamedTuple):
             )
 
 
+@loop
 def is_mostly_zero(dense: Floats) -> bool:
     """Judged from 64 rows, spread evenly."""
-    rows = dense.reshape(-1, len(dense))
-    sample = rows[:: len(rows) // 64 + 1]
-    return 5 * int(np.count_nonzero(sample != 0)) < sample.size
+    n_states, n_actions, _ = dense.shape
+    seen = positive = 0
+    for row in range(0, n_states * n_actions, n_states * n_actions // 64 + 1):
+        seen += n_states
+        for s in range(n_states):
+            positive += dense[row // n_actions, row % n_actions, s] != 0
+    return 5 * positive < seen
+
+
+@kernel
+def contenders(rewards: Floats, discount: float, values: Floats, policy: Ints, bound: float) -> Ints:
+    """The rows that an answer rests on. No other would be best even if it led straight to the best state."""
+    n_states, n_actions = rewards.shape
+    rows, count, top = np.empty(rewards.size, np.int64), 0, -np.inf
+    for s in range(n_states):
+        top = max(top, values[s])
+    for s in range(n_states):
+        for a in range(n_actions):
+            rows[count] = s * n_actions + a
+            count += (a == policy[s]) | (rewards[s, a] + discount * top + 3 * bound >= values[s])
+    return rows[:count]
 
 
 def dense_model(

@@ -49,11 +49,8 @@ class _Iteration:
         self.rank: Index | slice = slice(None)
         """Each state's place in `problem`, which may have been renumbered."""
         self.values, self.spare = self.improver.rewards.copy(), np.zeros(len(problem.rewards))
-        self.low, self.high, self.changes = (
-            float(self.values.min()),
-            float(self.values.max()),
-            len(self.values),
-        )
+        self.low, self.high = extremes(self.values, self.spare)
+        self.changes = len(self.values)
         tolerance.check_range(max(-self.low, self.high) / (1 - problem.discount))
         self.bound, self.size = certify(self.spare, self.values, self.low, self.high, *problem[2:])
 

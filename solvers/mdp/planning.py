@@ -10,6 +10,7 @@ from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import discounted, intake, undiscounted
 from bellproof.solvers.mdp import horizon as finite
 from bellproof.solvers.mdp.bellman import Problem, q_table
+from bellproof.solvers.mdp.dense import contenders
 from bellproof.solvers.mdp.model import MDP
 from bellproof.solvers.mdp.results import Evaluation, Solution
 from bellproof.solvers.mdp.rows import UNIT, dense_rows, depth, from_pointers
@@ -40,7 +41,9 @@ def solve(
         model._checked_rows()
         raise
     if reads_few and model._checksums:
-        model._checksums.verify(_contenders(problem, model._sign * values, policy, bound))
+        model._checksums.verify(
+            contenders(problem.rewards, problem.discount, model._sign * values, policy, bound)
+        )
     return Solution(values, bound, model, values.copy(), policy)
 
 
@@ -128,13 +131,6 @@ def _answer(
             problem, tol, method
         )
     return values if model._sign > 0 else np.subtract(0.0, values, out=values), policy, bound
-
-
-def _contenders(problem: Problem, values: Floats, policy: Ints, bound: float) -> Ints:
-    """The rows that the answer rests on. No other would be best even if it led straight to the best state."""
-    contends = problem.rewards + problem.discount * values.max() + 3 * bound >= values[:, None]
-    contends[np.arange(len(policy)), policy] = True
-    return np.flatnonzero(contends)
 
 
 def _actions(model: MDP, problem: Problem, policy: ArrayLike) -> Ints:

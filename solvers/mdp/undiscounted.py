@@ -67,7 +67,7 @@ def solve(problem: Problem, tol: float | None, method: str) -> discounted.Answer
                 break
     if refusal and largest(upper) == np.inf:
         raise refusal
-    values, least, choices = min(answers, key=lambda answer: _bound(*answer[:2], upper))
+    values, least, choices = min(answers, key=lambda answer: _bound(answer[0], answer[1], upper))
     bound = _bound(values, least, upper)
     tolerance.check_reached(tol, largest(values), bound, bound)
     return values[labels], _policy(places, graph, choices), bound

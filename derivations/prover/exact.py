@@ -33,6 +33,7 @@ from bellproof.derivations.prover.arithmetic import (
 )
 from bellproof.derivations.prover.notation import (
     BINDERS,
+    VARIABLES,
     Expectation,
     Maximum,
     Minimum,
@@ -160,6 +161,8 @@ class Evaluator:
         return answer
 
     def variables(self, node: sp.Derivative, values: Values) -> list[sp.Basic]:
+        if not all(isinstance(variable, VARIABLES) for variable, _ in node.variable_count):
+            raise Undefined(f"{node} is not by a symbol or an entry of an array.")
         return [
             self.key(v, values)
             for v, times in node.variable_count

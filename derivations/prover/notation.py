@@ -71,6 +71,8 @@ class Minimum(Extremum):
 
 
 BINDERS = (Sum, Product, Extremum)
+VARIABLES = (Symbol, Indexed, AppliedUndef, MatrixSymbol)
+"""What a derivative can be by."""
 
 
 class Noise(Basic):

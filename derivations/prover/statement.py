@@ -13,6 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bellproof.derivations.prover.notation import (
     BINDERS,
+    VARIABLES,
     Expectation,
     ForAll,
     Noise,
@@ -27,6 +28,7 @@ from bellproof.derivations.prover.notation import (
 Where = dict[sp.Symbol, tuple[sp.Basic, sp.Basic]]
 MOST_NODES = 20_000
 DEEPEST = 100
+
 SIZED = (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.OneMatrix)
 
 
@@ -212,6 +214,10 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             )
         if isinstance(node, sp.Derivative) and not all(times.is_Integer for _, times in node.variable_count):
             raise ValueError(f"The order of {node} must be a number.")
+        if isinstance(node, sp.Derivative) and not all(isinstance(v, VARIABLES) for v in node.variables):
+            raise ValueError(
+                f"{node} must be by a symbol, an entry of an IndexedBase, or a whole MatrixSymbol."
+            )
         if isinstance(node, sp.IndexedBase):
             raise ValueError(f"The array {node} needs a subscript, as in {node}[k].")
         if isinstance(node, sp.Derivative) and any(

@@ -162,6 +162,12 @@ def test_what_holds_only_for_scalars_or_symmetric_matrices_is_refuted(lhs, rhs):
     assert prove(lhs, rhs).verdict == "refuted"
 
 
+def test_counterexamples_meet_nonlinear_hypotheses():
+    contraction = [PositiveDefinite(X), PositiveSemidefinite(I - A.T * A)]
+    assert prove(PositiveSemidefinite(X - A.T * X * A), given=contraction).verdict == "refuted"
+    assert prove(PositiveSemidefinite(P - 2 * Q), given=[*POSITIVE, Eq(P, riccati)]).verdict == "refuted"
+
+
 def test_invertibility_is_reported():
     result = prove(Inverse(A + C) * A + Inverse(A + C) * C, I)
     assert result.verdict == "proved"

@@ -66,6 +66,18 @@ def _dummy(number: int) -> sp.Dummy:
     return sp.Dummy(f"u{number}")
 
 
+@functools.lru_cache(maxsize=2**12)
+def _degree(node: sp.Basic, name: Any) -> int:
+    """0 if the unknown is absent, 1 if the node is plainly linear in it, and more otherwise."""
+    if family(node) == name:
+        return 1
+    degrees = [_degree(argument, name) for argument in node.args]
+    if node.is_Mul:
+        return sum(degrees)
+    linear = isinstance(node, sp.Add | sp.Sum | sp.Eq | sp.Transpose | sp.Trace)
+    return max(degrees, default=0) * (1 if linear else 2)
+
+
 class Unknowns:
     """The real symbols, arrays, functions and matrices of a claim, and which hypotheses speak of each."""
 
@@ -109,8 +121,10 @@ class Unknowns:
         for requirement, spoken_of in zip(self.requirements, self.spoken_of, strict=True):
             core = requirement.args[0] if isinstance(requirement, ForAll) else requirement
             if isinstance(core, sp.Eq) and len(spoken_of) > 1:
-                lone = [family(side) for side in core.args if family(side) in spoken_of]
-                options = [name for name in names if name in spoken_of]
+                linear = [name for name in names if name in spoken_of and _degree(core, name) == 1]
+                lone = [family(side) for side in core.args if family(side) in linear]
+                options = linear or [name for name in names if name in spoken_of]
+                options.sort(key=lambda name: not shuffled and any(name in side.args for side in core.args))
                 unused = [name for name in options if name not in targets] or options
                 target = lone[0] if lone and (not shuffled or draw.random.random() < 0.5) else unused[-1]
                 targets.setdefault(target, set()).update(spoken_of - {target})

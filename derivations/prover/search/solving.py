@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from bellproof.derivations.prover import constants
-from bellproof.derivations.prover.arithmetic import HOLDING_SIGNS, Matrix
+from bellproof.derivations.prover.arithmetic import HOLDING_SIGNS, Matrix, is_semidefinite
 from bellproof.derivations.prover.notation import PositiveSemidefinite
 from bellproof.derivations.prover.work import tick
 
@@ -82,6 +82,7 @@ class System:
     ) -> None:
         self.draw, self.allowed = draw, allowed
         self.values: dict[sp.Symbol, sp.Basic] = {}
+        self.unmet: list[PositiveSemidefinite] = []
         parts = [part for statement in statements for part in sp.And.make_args(statement)]
         if sp.false in parts:
             raise Unsolved
@@ -96,6 +97,11 @@ class System:
     def solve(self, unknowns: list[sp.Symbol]) -> dict[sp.Symbol, sp.Basic]:
         while self.eliminate(unknowns) or self.make_definite() or self.choose(unknowns):
             tick(20 + 20 * len(self.zeros) + 10 * len(self.others))
+        for _ in range(5):  # a matrix that must be a contraction, say, is one once it is small enough
+            written = ((each.args[0].xreplace(self.values), each.strict) for each in self.unmet)
+            if all(is_semidefinite(*each) for each in written):
+                break
+            self.values = {unknown: value / 2 for unknown, value in self.values.items()}
         return self.values
 
     def assign(self, unknown: sp.Symbol, value: sp.Basic) -> None:
@@ -161,6 +167,8 @@ class System:
         enough = len(matrix.free_symbols) * 2 >= matrix.rows * (matrix.rows + 1)
         if enough and all(_linear(entry) is not None for entry in matrix):
             self.zeros += list(matrix - self.draw.semidefinite(matrix.rows, statement.strict))
+        else:
+            self.unmet.append(statement)
         return True
 
     def choose(self, unknowns: list[sp.Symbol]) -> bool:

@@ -52,14 +52,15 @@ def test_hypotheses_and_declared_signs_limit_the_inputs():
     assert check(lambda a, c: abs(a * c), specify(claim, {a: Real(), c: Real()}), examples=30).ok
 
 
+def test_a_false_claim_is_refused():
+    claim = Claim("false", "A false claim", (a + b) ** 2, equals(a**2 + b**2))
+    with pytest.raises(ValueError, match="refuted"):
+        check(lambda *_: np.zeros(1), specify(claim, {a: Real(), b: Real()}))
+
+
 @pytest.mark.parametrize(
     ("claim", "arguments", "message"),
     [
-        (
-            Claim("false", "A false claim", (a + b) ** 2, equals(a**2 + b**2)),
-            {a: Real(), b: Real()},
-            "refuted",
-        ),
         (Claim("order", "An inequality", a**2 + 1 >= 2 * a), {a: Real()}, "isn't an equation"),
         ("squares", {a: Real()}, "takes a Claim"),
         (squares, {}, "maps each symbol"),

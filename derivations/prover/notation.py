@@ -2,7 +2,7 @@
 which symbols are free in it, and what shape it has."""
 
 import functools
-from collections.abc import Iterator
+
 from typing import Any
 
 from sympy import (
@@ -215,8 +215,8 @@ def family(node: Basic) -> Any:
     return node.base if isinstance(node, Indexed) else node.func if isinstance(node, AppliedUndef) else node
 
 
-def nodes(node: Basic) -> Iterator[Basic]:
+@functools.lru_cache(maxsize=2**14)
+def nodes(node: Basic) -> tuple[Basic, ...]:
     """The node and everything in it, but for the names of arrays and matrices."""
-    yield node
-    for argument in node.args[1:] if isinstance(node, Indexed | MatrixSymbol) else node.args:
-        yield from nodes(argument)
+    arguments = node.args[1:] if isinstance(node, Indexed | MatrixSymbol) else node.args
+    return (node, *(inner for argument in arguments for inner in nodes(argument)))

@@ -26,12 +26,12 @@ _meter = _Meter()
 def tick(amount: int = 1) -> None:
     """Count work. One unit is about a multiplication of two terms."""
     _meter.left -= amount
-    if _meter.left < 0 or (_meter.left % 256 < amount and time.thread_time() > _meter.deadline):
+    if _meter.left < 0 or (_meter.left % 2048 < amount and time.thread_time() > _meter.deadline):
         raise OutOfWork
 
 
 @contextlib.contextmanager
-def allowance(units: int, seconds: float = float("inf")) -> Iterator[None]:
+def allowance(units: int, seconds: float | None = None) -> Iterator[None]:
     """Let the block use at most `units`, out of what the enclosing block has left.
 
     Counting makes a verdict the same on every machine. The processor time is only a backstop, for
@@ -39,7 +39,8 @@ def allowance(units: int, seconds: float = float("inf")) -> Iterator[None]:
     """
     left, deadline = _meter.left, _meter.deadline
     granted = _meter.left = min(left, units)
-    _meter.deadline = min(deadline, time.thread_time() + seconds)
+    if seconds is not None:
+        _meter.deadline = min(deadline, time.thread_time() + seconds)
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 import sympy as sp
 from sympy.core.relational import Relational
@@ -176,7 +177,8 @@ class System:
         if unknown is None:
             return False
         low, high = self.interval(unknown)
-        candidates = [x for x in self.draw.candidates() if low <= x <= high]
+        least, most = (float(end) if end.is_infinite else Fraction(end.p, end.q) for end in (low, high))
+        candidates = [x for x in self.draw.candidates() if least <= Fraction(x.p, x.q) <= most]
         first = candidates[:1] if candidates and candidates[0] in self.draw.style else []
         for value in itertools.chain(first, self.within(low, high), candidates):
             if self.fits(unknown, value):

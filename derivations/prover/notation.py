@@ -2,7 +2,6 @@
 which symbols are free in it, and what shape it has."""
 
 import functools
-
 from typing import Any
 
 from sympy import (

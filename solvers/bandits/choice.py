@@ -1,20 +1,17 @@
-"""Greedy and epsilon-greedy choice. Kernels maximise, and minus infinity marks an unavailable action.
-
-No kernel here allocates, so none counts references (`_nrt=False`), which would slow the loops that call it.
-"""
+"""Greedy and epsilon-greedy choice. Kernels maximise, and minus infinity marks an unavailable action."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.streams import Stream, below, uniform
 from bellproof.solvers.common.validate import Floats
 
 _LOWEST = float(np.finfo(np.float64).min)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def first_best(values: Floats) -> int:
     """The first action of largest value."""
     best, top = 0, values[0]
@@ -24,7 +21,7 @@ def first_best(values: Floats) -> int:
     return best
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _count_from(values: Floats, least: float) -> int:
     count = 0
     for k in range(len(values)):
@@ -32,7 +29,7 @@ def _count_from(values: Floats, least: float) -> int:
     return count
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _draw_from(values: Floats, least: float, count: int, stream: Stream) -> int:
     """One of the `count` actions whose value is at least `least`, uniformly."""
     skip, action = below(stream, count), 0
@@ -42,7 +39,7 @@ def _draw_from(values: Floats, least: float, count: int, stream: Stream) -> int:
     return action
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def sample_greedy(values: Floats, stream: Stream) -> int:
     """An action of largest value, uniformly among ties."""
     best = first_best(values)
@@ -50,7 +47,7 @@ def sample_greedy(values: Floats, stream: Stream) -> int:
     return _draw_from(values, values[best], ties, stream) if ties > 1 else best
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def sample_available(values: Floats, stream: Stream) -> int:
     """An available action, uniformly."""
     action = below(stream, len(values))
@@ -59,19 +56,19 @@ def sample_available(values: Floats, stream: Stream) -> int:
     return _draw_from(values, _LOWEST, _count_from(values, _LOWEST), stream)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def explores(eps: float, stream: Stream) -> bool:
     """True with probability eps."""
     return eps > 0 and uniform(stream) < eps
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def sample_epsilon_greedy(values: Floats, eps: float, stream: Stream) -> int:
     """A draw from `fill_epsilon_greedy`."""
     return sample_available(values, stream) if explores(eps, stream) else sample_greedy(values, stream)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def fill_epsilon_greedy(values: Floats, eps: float, probabilities: Floats) -> None:
     """Share eps among the available actions, and 1 - eps among the best."""
     top = values[first_best(values)]

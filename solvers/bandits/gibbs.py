@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.bandits.choice import action_values
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.streams import Stream, uniform
 from bellproof.solvers.common.validate import Floats
 
@@ -16,7 +16,7 @@ _ROUND = 1.5 * 2.0**52  # adding this rounds to a whole number, which is left in
 _C = tuple(1 / math.factorial(n) for n in range(14))
 
 
-@kernel(_nrt=False, forceinline=True, fastmath={"contract"})
+@inlined(fastmath={"contract"})
 def _exp(x: float) -> float:
     """exp(x) = 2^n exp(r) for x <= 0, to rounding. Unlike the C library's, a loop over it uses SIMD."""
     x = -750.0 if x < -750.0 else x
@@ -33,7 +33,7 @@ def _exp(x: float) -> float:
     return float(series * raised * 2.0**-64)  # in two factors, since 2^n may be subnormal
 
 
-@kernel(_nrt=False, forceinline=True, fastmath={"reassoc"})
+@inlined(fastmath={"reassoc"})
 def _sum_without(values: Floats, skipped: int) -> float:
     total = 0.0
     for k in range(len(values)):
@@ -41,7 +41,7 @@ def _sum_without(values: Floats, skipped: int) -> float:
     return total
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def fill_softmax(theta: Floats, probabilities: Floats) -> None:
     """p(k) = exp(theta[k] - max theta) / sum_l exp(theta[l] - max theta)."""
     top = theta[0]
@@ -56,7 +56,7 @@ def fill_softmax(theta: Floats, probabilities: Floats) -> None:
         probabilities[k] *= scale
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def sample_from(probabilities: Floats, stream: Stream) -> int:
     """Action k with probability p(k); never one of probability 0."""
     left, action = uniform(stream), 0
@@ -68,14 +68,14 @@ def sample_from(probabilities: Floats, stream: Stream) -> int:
     return action
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def sample_softmax(theta: Floats, probabilities: Floats, stream: Stream) -> int:
     """A draw from softmax(theta), which is left in `probabilities`."""
     fill_softmax(theta, probabilities)
     return sample_from(probabilities, stream)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def add_score(theta: Floats, probabilities: Floats, k: int, scale: float) -> None:
     """theta[l] += scale * (delta(k, l) - p(l)). 1 - p(k) is summed from the rest, so it doesn't cancel."""
     chosen = theta[k] + scale * _sum_without(probabilities, k)
@@ -84,7 +84,7 @@ def add_score(theta: Floats, probabilities: Floats, k: int, scale: float) -> Non
     theta[k] = chosen
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def ascend(
     theta: Floats, probabilities: Floats, arm: int, reward: float, baseline: float, step: float
 ) -> None:

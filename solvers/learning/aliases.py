@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined, kernel
 from bellproof.solvers.common.streams import Stream, bits
 from bellproof.solvers.common.validate import Floats, Ints
 
@@ -70,7 +70,7 @@ def _high_product(_: Any, x: Any, y: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), generate
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def draw(aliases: Aliases, row: int, stream: Stream) -> np.uint64:
     """A side in that row. For uniform u, the whole part of n u is the cell, and the rest picks the side."""
     first = aliases.pointers[np.uint64(row)]

@@ -7,7 +7,7 @@ from numba.extending import overload
 from numpy.typing import ArrayLike, NDArray
 
 from bellproof.solvers.bandits.choice import sample_epsilon_greedy
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.schedules import Schedule, as_schedule
 from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Floats
@@ -87,7 +87,7 @@ def _explore_or_exploit(world: Any, behaviour: Any, state: Any) -> Any:
     return _soft_action(behaviour.table[state], epsilon, world.stream)
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _soft_action(values: Floats, epsilon: float, stream: Stream) -> np.uint32:
     return np.uint32(sample_epsilon_greedy(values, epsilon, stream))
 
@@ -116,7 +116,7 @@ def expected_value(world: World, behaviour: EpsilonGreedy, q: Floats, state: int
     return _soft_value(q[state], behaviour.table[state], epsilon, behaviour.shares[state])
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _soft_value(values: Floats, guide: Floats, epsilon: float, share: float) -> float:
     """(1 - epsilon) values[the guide's best action] + epsilon (the mean of the available values)."""
     total, top, greedy = 0.0, guide[0], values[0]

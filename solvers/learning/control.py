@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.learning.behaviour import choose, epsilon_greedy, expected_value, following
 from bellproof.solvers.learning.learner import Agent, Learner, Width, train, unroll, visit, width_of
 from bellproof.solvers.learning.results import Control
@@ -20,7 +20,7 @@ class _Sarsa(Learner):
     forgets = True
 
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent) -> None:
         q, behaviour, discount = agent.table, agent.behaviour, agent.discount
         while running(world):
@@ -55,7 +55,7 @@ class _ExpectedSarsa(Learner):
     forgets = True
 
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent) -> None:
         q, behaviour, discount = agent.table, agent.behaviour, agent.discount
         while running(world):
@@ -87,7 +87,7 @@ class _QLearning(Learner):
     drains = True
 
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent) -> None:
         q, behaviour, discount = agent.table, agent.behaviour, agent.discount
         while running(world):
@@ -129,7 +129,7 @@ class _QLambda(TraceLearner):
     drains = True
 
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent, traces: Traces, width: Width) -> None:
         q, behaviour, discount = agent.table, agent.behaviour, agent.discount
         unroll(q, width)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
 from bellproof.solvers.common.schedules import Schedule
 from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.estimation.mean import move_toward
@@ -48,7 +48,7 @@ class Episode(NamedTuple):
     """The cells that have been visited."""
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _note(episode: Episode, cell: int, reward: float) -> bool:
     """Add a step, and say whether the window is full."""
     t, n, at = episode.sizes[0], episode.sizes[1], np.uint64(cell)
@@ -58,7 +58,7 @@ def _note(episode: Episode, cell: int, reward: float) -> bool:
     return t + 1 >= episode.window
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _learn_from(episode: Episode, agent: Agent, last_value: float, terminated: bool) -> None:
     """Go back through the episode, moving each counted cell toward its return G = reward + discount G'."""
     length, returns = episode.sizes[0], episode.rewards
@@ -96,7 +96,7 @@ def _counted(visits: str) -> int:
 
 class _Evaluation(Learner):
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent, episode: Episode) -> None:
         while running(world):
             s = world.clock.state
@@ -145,7 +145,7 @@ class _Improvement(Learner):
         self.memory = episode._replace(window=min(window, len(episode.rewards))), width
 
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent, episode: Episode, width: Width) -> None:
         q, behaviour = agent.table, agent.behaviour
         unroll(q, width)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
@@ -53,7 +53,7 @@ def visit(agent: Agent, cell: int) -> float:
     return _visit(agent.visits, agent.forgotten, cell, scale, power, delay, floor)
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _visit(
     visits: Ints, forgotten: Floats, cell: int, scale: float, power: float, delay: float, floor: float
 ) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.learning.behaviour import choose, evaluated
 from bellproof.solvers.learning.chains import needs_restarts
@@ -29,7 +29,7 @@ class Sums(NamedTuple):
     b: Floats
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _add(sums: Sums, s: int, reward: float, after: int, discount: float, ended: bool) -> None:
     """z <- discount lam z + phi(s), then A += z (phi(s) - discount phi(s'))' and b += z reward."""
     decay = 0.0 if ended else sums.decay
@@ -45,7 +45,7 @@ class _LSTD(Learner):
     to_weights: Floats
 
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent, sums: Sums) -> None:
         while running(world):
             s = world.clock.state

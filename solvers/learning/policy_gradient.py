@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.bandits.gibbs import add_score, fill_softmax, sample_from
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
 from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Floats, Ints
@@ -44,7 +44,7 @@ class Actor(NamedTuple):
         return self._replace(barrier=rate(self.plan, elapsed + 1))
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _improve(actor: Actor, s: int, a: int, advantage: float, n: int) -> None:
     """theta[s] += step advantage grad log p(a), with the two additions of the default step."""
     theta, p, size, step = actor.theta[s], actor.probabilities[s], actor.size, term(actor.step, n)
@@ -60,14 +60,14 @@ def _improve(actor: Actor, s: int, a: int, advantage: float, n: int) -> None:
     fill_softmax(theta, p)
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def _sample(probabilities: Floats, stream: Stream) -> np.uint32:
     return np.uint32(sample_from(probabilities, stream))
 
 
 class _ActorCritic(Learner):
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent, values: Floats, arrivals: Ints, width: Width) -> None:
         q, actor, discount = agent.table, agent.behaviour, agent.discount
         unroll(actor.theta, width)

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.learning.behaviour import choose, evaluated
 from bellproof.solvers.learning.learner import Agent, Learner, train, visit
 from bellproof.solvers.learning.results import Prediction
@@ -17,7 +17,7 @@ from bellproof.solvers.learning.world import World, act, running
 
 class _TD(Learner):
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent) -> None:
         values, behaviour, discount = agent.table, agent.behaviour, agent.discount
         while running(world):
@@ -45,7 +45,7 @@ def td(
 
 class _TDLambda(TraceLearner):
     @staticmethod
-    @kernel(_nrt=False)
+    @in_place
     def loop(world: World, agent: Agent, traces: Traces) -> None:
         values, behaviour, discount = agent.table, agent.behaviour, agent.discount
         while running(world):

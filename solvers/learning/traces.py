@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.learning.learner import Learner
 
@@ -55,7 +55,7 @@ def new_traces(cells: int, discount: float, lam: float, trace: str, *, capped: b
     )
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def refresh(traces: Traces, table: Floats, first: int, count: int) -> None:
     """Bring `count` cells up to date, from `first` on."""
     for k in range(count):
@@ -64,7 +64,7 @@ def refresh(traces: Traces, table: Floats, first: int, count: int) -> None:
         traces.collected[at] = traces.total[0]
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def mark(traces: Traces, table: Floats, cell: int, step: float) -> None:
     """Refresh the cell. Then e(cell) <- e(cell) + 1 if accumulating, and 1 if replacing."""
     refresh(traces, table, cell, 1)
@@ -76,7 +76,7 @@ def mark(traces: Traces, table: Floats, cell: int, step: float) -> None:
     traces.shares[at] = (min(step, 1 / e) if traces.capped else step) * traces.eligibilities[at]
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def credit(traces: Traces, table: Floats, error: float, cut: bool) -> None:
     """table += step error e. Then e <- 0 if `cut`, and decay e otherwise."""
     traces.total[0] += traces.factor[0] * error

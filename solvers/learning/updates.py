@@ -4,18 +4,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.estimation.mean import move_toward
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def td_target(payoff: float, next_value: float, terminated: bool, discount: float) -> float:
     """One-step target c + beta V(x'); nothing follows a terminal state."""
     return payoff if terminated else payoff + discount * next_value
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def td_step(
     estimate: float, payoff: float, next_value: float, terminated: bool, step: float, discount: float
 ) -> float:
@@ -23,7 +23,7 @@ def td_step(
     return move_toward(estimate, td_target(payoff, next_value, terminated, discount), step)
 
 
-@kernel(forceinline=True, _nrt=False)
+@inlined
 def best_value(q: Floats, state: int) -> float:
     """max_a q[state, a]."""
     best = q[state, 0]

@@ -26,8 +26,8 @@ from bellproof.solvers.lq.kalman_steps import (
 from bellproof.solvers.lq.lanes import WIDTH, padded, store
 from bellproof.solvers.lq.roots import (
     copy,
-    in_place,
-    inlined,
+    fused,
+    fused_inline,
     is_close,
     multiply,
     place,
@@ -128,18 +128,18 @@ def steps_alike(observations: Floats) -> Ints:
     return ahead
 
 
-@inlined
+@fused_inline
 def _at(stack: Floats, t: int) -> int:
     return min(t, len(stack) - 1)
 
 
-@inlined
+@fused_inline
 def _doubt(model: Model, state: State, t: int) -> float:
     """The doubt that the prediction from step t adds."""
     return model.doubt if t >= state.doubted_from[0] else 0.0
 
 
-@inlined
+@fused_inline
 def _set_step(model: Model, t: int, update: Update, predict: Predict, first: bool) -> None:
     if first or len(model.C) + len(model.V_root) > 2:
         C, V_root = model.C[_at(model.C, t)], model.V_root[_at(model.V_root, t)]
@@ -149,7 +149,7 @@ def _set_step(model: Model, t: int, update: Update, predict: Predict, first: boo
         set_matrices(A, W_root, predict.A_transposed, predict.W_root)
 
 
-@inlined
+@fused_inline
 def _has_settled(U: Floats, ahead: int, state: State) -> bool:
     """Whether U has stood still for long enough to be reused for `ahead` more steps."""
     if ahead >= 8 and state.quiet[0] > 0 and is_close(U, state.anchor, state.scratch[0], SETTLED):
@@ -161,7 +161,7 @@ def _has_settled(U: Floats, ahead: int, state: State) -> bool:
     return False
 
 
-@inlined
+@fused_inline
 def _is_benign(P: Floats, state: State, update: Update, predict: Predict) -> bool:
     """Whether the step just taken from U left every deviation far above the rounding of its terms."""
     sizes, n, rank, benign = state.sizes, len(P), 0, True
@@ -181,7 +181,7 @@ def _is_benign(P: Floats, state: State, update: Update, predict: Predict) -> boo
     return benign
 
 
-@in_place
+@fused
 def forward(
     model: Model,
     run: Run,
@@ -240,7 +240,7 @@ def forward(
     return stop, log_likelihood
 
 
-@in_place
+@fused
 def backward(
     model: Model,
     run: Run,

@@ -24,8 +24,8 @@ from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq.lanes import WIDTH, add, load, padded, store, zeros
 from bellproof.solvers.lq.roots import (
     copy,
-    in_place,
-    inlined,
+    fused,
+    fused_inline,
     multiply,
     place,
     take,
@@ -79,14 +79,14 @@ def predict_room(n: int, *, record: bool = False) -> Predict:
     return Predict(padded(n, n), padded(n, n), array, np.zeros(n, np.bool_), np.zeros(2 * n))
 
 
-@in_place
+@fused
 def set_matrices(M: Floats, root: Floats, transposed: Floats, padded_root: Floats) -> None:
     """Make (C, V^1/2) or (A, W^1/2) current."""
     transpose(M, transposed)
     copy(root, padded_root[:, : len(root)])
 
 
-@inlined
+@fused_inline
 def clear(M: Floats, n: int, record: int) -> None:
     """Zeros, but for an identity of size n if M has columns from `record` on."""
     for i in range(len(M)):
@@ -97,7 +97,7 @@ def clear(M: Floats, n: int, record: int) -> None:
             M[i, record + i] = 1.0
 
 
-@in_place
+@fused
 def update_root(
     U: Floats, y: Floats, F: Floats, room: Update, noise: float, doubt: float
 ) -> tuple[int, float]:
@@ -130,7 +130,7 @@ def update_root(
     return rank, log_scale
 
 
-@inlined
+@fused_inline
 def accumulate(x: Floats, M: Floats, row: int, column: int, out: Floats) -> None:
     """out[0] += x' M[row:, column:], over the lengths of x and of `out`."""
     for j in range(0, out.shape[1], WIDTH):
@@ -140,7 +140,7 @@ def accumulate(x: Floats, M: Floats, row: int, column: int, out: Floats) -> None
         store(out, 0, j, total)
 
 
-@in_place
+@fused
 def update_mean(mean: Floats, y: Floats, surprise: Floats, room: Update) -> float:
     """mean += G'e, where E'e = y - C mean; e goes to `surprise`. Returns e'e, or -1 if y is impossible."""
     M, joint, states = room.array, room.joint, room.V_root.shape[1]
@@ -182,7 +182,7 @@ def gain(room: Update, n: int) -> Floats:
     return K
 
 
-@in_place
+@fused
 def predict_root(F: Floats, U: Floats, room: Predict, noise: float, doubt: float) -> None:
     """U'U = A F'F A' + W, with U upper triangular."""
     M, n = room.array, len(F)
@@ -199,7 +199,7 @@ def predict_root(F: Floats, U: Floats, room: Predict, noise: float, doubt: float
     take(M, 0, 0, U)
 
 
-@in_place
+@fused
 def predict_mean(mean: Floats, drive: Floats, predicted: Floats, row: Floats, room: Predict) -> None:
     """predicted = A mean + drive. `row` is scratch."""
     clear(row, 0, 0)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
 from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq.dense import EPS
 from bellproof.solvers.lq.lanes import WIDTH, add, add_size, clean, load, store, zeros
@@ -18,14 +18,13 @@ from bellproof.solvers.lq.lanes import WIDTH, add, add_size, clean, load, store,
 TINY = 1e-162
 """The square of anything smaller is zero."""
 
-_OPTIONS: dict[str, Any] = {"_nrt": False, "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-in_place = kernel(**_OPTIONS)
-"""Compiles a function that allocates nothing, so that its array views cost no reference counting."""
-inlined = kernel(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)
+fused = in_place(fastmath={"contract"})
+"""Compiles a function in which x y + z may be rounded once."""
+fused_inline = inlined(fastmath={"contract"}, no_cpython_wrapper=True)
 """The same, for a helper that only compiled code may call."""
 
 
-@inlined
+@fused_inline
 def copy(source: Floats, target: Floats) -> None:
     """Fill `target` from the top left corner of `source`."""
     for i in range(target.shape[0]):
@@ -33,7 +32,7 @@ def copy(source: Floats, target: Floats) -> None:
             target[i, j] = source[i, j]
 
 
-@inlined
+@fused_inline
 def transpose(source: Floats, target: Floats) -> None:
     """Write source' into the top left corner of `target`."""
     for i in range(source.shape[0]):
@@ -41,7 +40,7 @@ def transpose(source: Floats, target: Floats) -> None:
             target[j, i] = source[i, j]
 
 
-@inlined
+@fused_inline
 def place(U: Floats, M: Floats, row: int, column: int) -> None:
     """Write all of U into M, at the given corner."""
     for j in range(0, U.shape[1], WIDTH):
@@ -49,7 +48,7 @@ def place(U: Floats, M: Floats, row: int, column: int) -> None:
             store(M, row + i, column + j, load(U, i, j))
 
 
-@inlined
+@fused_inline
 def take(M: Floats, row: int, column: int, U: Floats) -> None:
     """Fill U from M, from the given corner."""
     for j in range(0, U.shape[1], WIDTH):
@@ -57,7 +56,7 @@ def take(M: Floats, row: int, column: int, U: Floats) -> None:
             store(U, i, j, load(M, row + i, column + j))
 
 
-@inlined
+@fused_inline
 def size_of(x: Floats, X: Floats, j: int) -> Any:
     """The block at column j of |x|'|X|."""
     size = zeros()
@@ -66,7 +65,7 @@ def size_of(x: Floats, X: Floats, j: int) -> Any:
     return size
 
 
-@inlined
+@fused_inline
 def _combine(x: Floats, first: int, X: Floats, j: int, noise: float) -> Any:
     """The block at column j of x'X, for x zero before `first`. Two running sums overlap their latencies."""
     even = odd = zeros()
@@ -80,7 +79,7 @@ def _combine(x: Floats, first: int, X: Floats, j: int, noise: float) -> Any:
     return clean(total, size_of(x, X, j), noise) if noise else total
 
 
-@in_place
+@fused
 def multiply(U: Floats, X: Floats, out: Floats, noise: float) -> None:
     """Write U X into the top left corner of `out`."""
     for i in range(len(U)):
@@ -91,7 +90,7 @@ def multiply(U: Floats, X: Floats, out: Floats, noise: float) -> None:
             store(out, i, j, _combine(U[i], first, X, j, noise))
 
 
-@in_place
+@fused
 def square(U: Floats, P: Floats, scratch: Floats) -> None:
     """P = U'U, exactly symmetric."""
     for i in range(len(P)):
@@ -105,7 +104,7 @@ def square(U: Floats, P: Floats, scratch: Floats) -> None:
             P[i, j] = P[j, i] = scratch[i, j]
 
 
-@inlined
+@fused_inline
 def _rescale(x: Floats, factor: float) -> float:
     """Multiply x by the factor. Returns x'x."""
     total = 0.0
@@ -115,7 +114,7 @@ def _rescale(x: Floats, factor: float) -> float:
     return total
 
 
-@in_place
+@fused
 def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: Floats, noise: float) -> None:
     """Make the first `columns` columns of M upper triangular, keeping M'M.
 
@@ -153,7 +152,7 @@ def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: F
         rank += 1
 
 
-@inlined
+@fused_inline
 def _cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> None:
     """U'U = P, taking the largest remaining variance first. `left` and `column` are scratch."""
     n = len(P)
@@ -184,7 +183,7 @@ def _cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> None:
         U[k, best] = pivot
 
 
-@in_place
+@fused
 def factor(stack: Floats, roots: Floats, faithful: Bools, room: Floats, pivots: Bools, noise: float) -> None:
     """Upper-triangular roots of a stack of covariances, and whether each squares back to its matrix.
 
@@ -206,7 +205,7 @@ def factor(stack: Floats, roots: Floats, faithful: Bools, room: Floats, pivots: 
         copy(U, roots[t])
 
 
-@inlined
+@fused_inline
 def is_close(U: Floats, anchor: Floats, scratch: Floats, tolerance: float) -> bool:
     """Whether each row of U is within `tolerance` of the anchor's, relative to itself, in any units."""
     for j in range(len(U)):

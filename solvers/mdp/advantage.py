@@ -6,10 +6,10 @@ the working precision, as the sum of the two rows of an array [2, s], and only t
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.intake import two_sum
-from bellproof.solvers.mdp.rows import Rows, loop
+from bellproof.solvers.mdp.rows import Rows
 
 
 @kernel
@@ -34,7 +34,7 @@ def advantages(
     return gains, noise
 
 
-@loop
+@in_place
 def add(values: Floats, step: Floats) -> None:
     """values += step. Afterwards values[0] is the nearest float to their total."""
     for s in range(step.size):

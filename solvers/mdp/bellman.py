@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp.rows import Rows, expectation, loop, unsigned
-from bellproof.solvers.mdp.threads import split
+from bellproof.solvers.mdp.rows import Rows, expectation, unsigned
 
 TINY = 1e-290
 """Values smaller than this, but not zero, count as this large, which covers any underflow."""
@@ -32,13 +32,13 @@ class Problem(NamedTuple):
         return chances.size if self.rewards.shape[1] > 1 else int(np.sum(ends - starts))
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def action_value(rows: Rows, row: int, payoff: float, discount: float, values: Floats) -> float:
     """q(s, a) = payoff(s, a) + discount * sum over s' of P(s' | s, a) values[s'], where row = s*A + a."""
     return payoff + discount * expectation(rows, row, values)
 
 
-@loop
+@in_place
 def fill_q(
     rows: Rows, payoffs: Floats, discount: float, values: Floats, q: Floats, first: int, last: int
 ) -> None:
@@ -56,19 +56,19 @@ def q_table(rows: Rows, payoffs: Floats, discount: float, values: Floats) -> Flo
     return q
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def higher(x: float, y: float) -> float:
     """max(x, y) in one instruction, for numbers that aren't NaN."""
     return x if x > y else y
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def lower(x: float, y: float) -> float:
     """min(x, y), likewise."""
     return x if x < y else y
 
 
-@loop
+@in_place
 def greedy_backup(
     rows: Rows,
     rewards: Floats,
@@ -90,7 +90,7 @@ def greedy_backup(
         out[s], policy[s] = best, choice
 
 
-@loop
+@in_place
 def policy_backup(
     chain: Rows, rewards: Floats, discount: float, values: Floats, out: Floats, first: int, last: int
 ) -> None:
@@ -99,7 +99,7 @@ def policy_backup(
         out[s] = action_value(chain, s, rewards[s], discount, values)
 
 
-@loop
+@in_place
 def extremes(x: Floats, y: Floats) -> tuple[float, float]:
     """The least and the greatest of x - y."""
     fall = rise = -np.inf
@@ -108,7 +108,7 @@ def extremes(x: Floats, y: Floats) -> tuple[float, float]:
     return -fall, rise
 
 
-@loop
+@in_place
 def largest(values: Floats) -> float:
     """max |values|, or infinity if any is NaN."""
     size, sound = 0.0, True
@@ -118,7 +118,7 @@ def largest(values: Floats) -> float:
     return size if sound else np.inf
 
 
-@loop
+@in_place
 def certify(
     values: Floats, backed_up: Floats, low: float, high: float, discount: float, rounding: float
 ) -> tuple[float, float]:

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined, kernel
+from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import intake
-from bellproof.solvers.mdp.rows import BLOCK, Rows, dense_rows, loop, unsigned
-from bellproof.solvers.mdp.threads import split
+from bellproof.solvers.mdp.rows import BLOCK, Rows, dense_rows, unsigned
 
 Words = NDArray[np.uint64]
 
@@ -35,7 +35,7 @@ class Checksums(NamedTuple):
             )
 
 
-@loop
+@in_place
 def is_mostly_zero(dense: Floats) -> bool:
     """Judged from 64 rows, spread evenly."""
     n_states, n_actions, _ = dense.shape
@@ -76,7 +76,7 @@ def dense_model(
     return dense_rows(rescaled), intake.backup_error(len(dense), 0), None
 
 
-@loop
+@in_place
 def _slack(sums: Floats, payoffs: Floats, sign: float) -> float:
     """How far a sum is above 1, or below it for an available action; infinity for any other fault."""
     slack, sound, n_actions = 0.0, True, payoffs.shape[1]
@@ -101,7 +101,7 @@ def _sums(table: Floats, rows: Ints) -> tuple[Floats, Words]:
     return found
 
 
-@loop
+@in_place
 def _fill_sums(
     table: Floats, rows: Ints, keys: Words, sums: Floats, checksums: Words, first: int, last: int
 ) -> None:
@@ -113,7 +113,7 @@ def _fill_sums(
         sums[i], checksums[i] = total, checksum
 
 
-@kernel(_nrt=False, fastmath={"reassoc"}, forceinline=True)
+@inlined(fastmath={"reassoc"})
 def _block_sums(chances: Floats, keys: Words) -> tuple[float, int]:
     """The hash is NH (Black and others, 1999): add a key to each entry, and multiply its two halves."""
     total, hashed = 0.0, unsigned(0)

@@ -9,15 +9,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.threads import ENTRIES_PER_THREAD, split
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import gauss_seidel, small, tolerance
 from bellproof.solvers.mdp.bellman import Problem, certify, extremes, greedy_backup, largest, policy_backup
 from bellproof.solvers.mdp.improvement import Improver
 from bellproof.solvers.mdp.linear import SLICE, Evaluator
 from bellproof.solvers.mdp.linear_program import linear_program
-from bellproof.solvers.mdp.rows import Index, Rows, loop
-from bellproof.solvers.mdp.threads import ENTRIES_PER_THREAD, split
+from bellproof.solvers.mdp.rows import Index, Rows
 
 METHODS = ("auto", "policy_iteration", "value_iteration", "modified_policy_iteration", "linear_program")
 Answer = tuple[Floats, Ints, float]
@@ -199,7 +200,7 @@ class _Iteration:
             best, idle = min(best, self.bound), 0 if improving or self.bound < best / 2 else idle + 1
 
 
-@loop
+@in_place
 def _greedy_backups(
     rows: Rows,
     rewards: Floats,
@@ -217,7 +218,7 @@ def _greedy_backups(
         values, out = out, values
 
 
-@loop
+@in_place
 def _policy_backups(
     chain: Rows,
     rewards: Floats,

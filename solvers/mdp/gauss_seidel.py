@@ -6,11 +6,11 @@ that lead to them. The orders come from the model's graph, never from how its st
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined, kernel
+from bellproof.solvers.common.processor import prefetch
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp.bellman import higher
-from bellproof.solvers.mdp.processor import prefetch
-from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop, sparse_block, unsigned
+from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, sparse_block, unsigned
 
 
 @kernel
@@ -65,7 +65,7 @@ def renumbered(rows: Rows, rewards: Floats, order: Index, rank: Index) -> tuple[
     return copy, rewards.take(order, axis=0)
 
 
-@loop
+@in_place
 def _copy_in_order(rows: Rows, order: Index, rank: Index, copy: Rows) -> None:
     starts, ends, states, chances = rows
     n_actions, place, row = unsigned(starts.size // order.size), unsigned(0), unsigned(0)
@@ -80,7 +80,7 @@ def _copy_in_order(rows: Rows, order: Index, rank: Index, copy: Rows) -> None:
             row += unsigned(1)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _fetch_ahead(rows: Rows, order: Index, i: int, n_actions: int) -> None:
     """Start loading the rows of a state that comes soon after order[i], unless they lie next in memory."""
     if i + 2 * AHEAD < order.size and abs(np.int64(order[i + AHEAD]) - np.int64(order[i])) != AHEAD:
@@ -122,7 +122,7 @@ def flow_order(chain: Rows) -> Index:
     return order
 
 
-@loop
+@in_place
 def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Floats, order: Index) -> None:
     """One sweep of v(s) <- max_a q(s, a), solved for v(s) where an action may stay in s."""
     starts, ends, states, chances = rows
@@ -142,7 +142,7 @@ def improve_in_place(rows: Rows, rewards: Floats, discount: float, values: Float
         values[s] = best
 
 
-@loop
+@in_place
 def as_system(chain: Rows, discount: float, order: Index, rank: Index, system: Rows, scales: Floats) -> None:
     """Write x = b + discount P x as x[i] = scales[i] b[i] + system[i] x, in order and without self-loops."""
     starts, ends, states, chances = chain
@@ -163,7 +163,7 @@ def as_system(chain: Rows, discount: float, order: Index, rank: Index, system: R
                 system[3][k] *= scales[i]
 
 
-@loop
+@in_place
 def sweep(system: Rows, b: Floats, x: Floats) -> float:
     """One sweep of x[i] <- b[i] + system[i] x. Returns the largest change."""
     starts, ends, states, weights = system
@@ -174,7 +174,7 @@ def sweep(system: Rows, b: Floats, x: Floats) -> float:
     return change
 
 
-@loop
+@in_place
 def apply(system: Rows, x: Floats, out: Floats) -> None:
     """out = (I - G) x, where G x is what a sweep with b = 0 makes of x."""
     starts, ends, states, weights = system

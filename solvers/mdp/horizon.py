@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.threads import ENTRIES_PER_THREAD, split
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import tolerance
 from bellproof.solvers.mdp.bellman import TINY, Problem, greedy_backup, largest
 from bellproof.solvers.mdp.discounted import Answer
 from bellproof.solvers.mdp.linear import SLICE
-from bellproof.solvers.mdp.rows import Rows, loop
-from bellproof.solvers.mdp.threads import ENTRIES_PER_THREAD, split
+from bellproof.solvers.mdp.rows import Rows
 
 MAX_VALUES = 250_000_000
 
@@ -37,7 +38,7 @@ def solve(problem: Problem, tol: float | None, horizon: int, final: Floats | flo
     return values, policy, bound
 
 
-@loop
+@in_place
 def _induct(
     rows: Rows, rewards: Floats, discount: float, values: Floats, policy: Ints, first: int, last: int
 ) -> None:

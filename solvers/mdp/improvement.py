@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.bellman import Problem, action_value, certify, extremes, higher, largest, lower
-from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, loop, unsigned
-from bellproof.solvers.mdp.threads import split
+from bellproof.solvers.mdp.rows import AHEAD, Index, Rows, fetch, unsigned
 
 FEW_ENTRIES = 32
 """With no more than this for each state, reading all its rows is quicker than choosing among them."""
@@ -62,7 +62,7 @@ class Improver:
         return bound, size, low, high, changes
 
 
-@loop
+@in_place
 def _begin(
     rows: Rows,
     rewards: Floats,
@@ -85,7 +85,7 @@ def _begin(
         policy[s], earned[s], rivals[s], room[s] = choice, best, second, longest
 
 
-@loop
+@in_place
 def _lay_out(room: Index, starts: Index) -> int:
     total = 0
     for s in range(room.size):
@@ -94,7 +94,7 @@ def _lay_out(room: Index, starts: Index) -> int:
     return total
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _take(rows: Rows, row: int, chain: Rows, s: int) -> None:
     """Make `row` the chain's row for state s. Dense rows are pointed at, not copied."""
     k, end = unsigned(rows[0][row]), unsigned(rows[1][row])
@@ -108,7 +108,7 @@ def _take(rows: Rows, row: int, chain: Rows, s: int) -> None:
         chain[0][s], chain[1][s] = k, end
 
 
-@loop
+@in_place
 def _take_all(rows: Rows, policy: Ints, chain: Rows, first: int, last: int) -> None:
     n_actions = rows[0].size // policy.size
     for s in range(first, last):
@@ -118,7 +118,7 @@ def _take_all(rows: Rows, policy: Ints, chain: Rows, first: int, last: int) -> N
         _take(rows, s * n_actions + policy[s], chain, s)
 
 
-@loop
+@in_place
 def _follow(last_values: Floats, values: Floats) -> tuple[float, float, float]:
     """Copy `values` to `last_values`. Returns the greatest rise, the greatest value, and both sizes added."""
     rise, top, size = extremes(values, last_values)[1], -np.inf, largest(last_values) + largest(values)
@@ -127,7 +127,7 @@ def _follow(last_values: Floats, values: Floats) -> tuple[float, float, float]:
     return rise, top, size
 
 
-@loop
+@in_place
 def _improve(
     rows: Rows,
     rewards: Floats,

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, kernel
+from bellproof.solvers.common.processor import fused_multiply_add
+from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.mdp.processor import fused_multiply_add
-from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, loop, unsigned
-from bellproof.solvers.mdp.threads import split
+from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, unsigned
 
 TINY_MODEL = 1024
 AS_TYPED = 16 * UNIT
@@ -25,7 +25,7 @@ Compressed = tuple[NDArray[Any], NDArray[Any], Floats]
 """(pointers, states, chances), as in a compressed sparse row matrix."""
 
 
-@loop
+@in_place
 def payoffs_are_sound(payoffs: Floats, sign: float, s: int) -> bool:
     """Whether state s has an available action, and no payoff that is NaN or infinitely good."""
     sound, available = True, False
@@ -35,7 +35,7 @@ def payoffs_are_sound(payoffs: Floats, sign: float, s: int) -> bool:
     return sound and available
 
 
-@loop
+@in_place
 def _adopt(
     source: Compressed, states: Index, chances: Floats, payoffs: Floats, sign: float, first: int, last: int
 ) -> tuple[float, float, int]:
@@ -220,7 +220,7 @@ def weighted_means(pointers: NDArray[np.int64], weights: Floats, terms: Floats) 
     return means
 
 
-@loop
+@in_place
 def two_sum(x: float, y: float) -> tuple[float, float]:
     """The rounded sum, and exactly what rounding lost (Knuth)."""
     total = x + y

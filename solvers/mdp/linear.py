@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp import gauss_seidel, small
 from bellproof.solvers.mdp.bellman import largest, policy_backup
-from bellproof.solvers.mdp.rows import Index, Rows, as_matrix, loop
-from bellproof.solvers.mdp.threads import split
+from bellproof.solvers.mdp.rows import Index, Rows, as_matrix
 
 PATIENCE = 300
 """Sweeps before a sparse factorisation is considered."""
@@ -122,7 +122,7 @@ def _factorised(matrix: Any, discount: float, b: Floats) -> Floats:
         return np.full(b.size, np.inf)
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+@in_place(fastmath={"reassoc", "contract"})
 def _dot(x: Floats, y: Floats) -> float:
     total = 0.0
     for i in range(x.size):
@@ -130,7 +130,7 @@ def _dot(x: Floats, y: Floats) -> float:
     return total
 
 
-@loop
+@in_place
 def _bicgstab(system: Rows, work: Floats, scalars: Floats, target: float, allowed: int) -> tuple[bool, int]:
     """Carry on towards the fixed point of a sweep, x = G x + c (van der Vorst, 1992).
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.common.processor import prefetch
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.mdp.processor import prefetch
 
 Index = NDArray[np.uint32]
 Rows = tuple[Index, Index, Index, Floats]
@@ -28,8 +28,6 @@ AHEAD = 12
 
 unsigned: Any = np.uint64
 """Numba tests each signed index for being negative, which an inner loop can't afford."""
-loop = kernel(_nrt=False)
-"""A kernel that allocates nothing, and so needn't count references to its arrays."""
 
 
 def depth(length: int) -> int:
@@ -37,7 +35,7 @@ def depth(length: int) -> int:
     return length if length <= BLOCK else BLOCK + length // BLOCK + 1
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"}, forceinline=True)
+@inlined(fastmath={"reassoc", "contract"})
 def _dense_block(chances: Floats, values: Floats) -> float:
     total = 0.0
     for k in range(chances.size):
@@ -45,7 +43,7 @@ def _dense_block(chances: Floats, values: Floats) -> float:
     return total
 
 
-@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
+@inlined(fastmath={"contract"})
 def sparse_block(states: Index, chances: Floats, start: int, end: int, values: Floats) -> float:
     """The sum of chances[k] values[states[k]] over start <= k < end."""
     total = 0.0
@@ -59,7 +57,7 @@ def sparse_block(states: Index, chances: Floats, start: int, end: int, values: F
     return total
 
 
-@loop
+@in_place
 def _in_blocks(states: Index, chances: Floats, start: int, end: int, values: Floats) -> float:
     total = 0.0
     for k in range(start, end, BLOCK):
@@ -71,7 +69,7 @@ def _in_blocks(states: Index, chances: Floats, start: int, end: int, values: Flo
     return total
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def expectation(rows: Rows, row: int, values: Floats) -> float:
     """The sum over s' of P(s' | row) values[s']."""
     starts, ends, states, chances = rows
@@ -81,7 +79,7 @@ def expectation(rows: Rows, row: int, values: Floats) -> float:
     return _in_blocks(states, chances, start, end, values)
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def fetch(rows: Rows, first: int, last: int) -> None:
     """Start loading the sparse rows from `first` to `last` inclusive, or as much as is worth it."""
     start = np.int64(rows[0][unsigned(first)])

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.bellman import certify, extremes, greedy_backup
-from bellproof.solvers.mdp.rows import Rows, loop, unsigned
+from bellproof.solvers.mdp.rows import Rows, unsigned
 
 MAX_STATES = 64
 MAX_ROUNDS = 100
 
 
-@loop
+@in_place
 def eliminate(rows: Rows, chosen: Ints, discount: float, matrix: Floats, x: Floats) -> None:
     """Overwrite x with (I - discount P)^-1 x, where P[s] is row chosen[s], using `matrix` as work space.
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.streams import new_stream
+from bellproof.solvers.common.threads import watched
 from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.pomdp.backup import NOTHING, gain_and_forfeit, possible_observations, relative_rounding
 from bellproof.solvers.pomdp.belief import Branches
-from bellproof.solvers.pomdp.clock import watched
 from bellproof.solvers.pomdp.first_bounds import first_bound
 from bellproof.solvers.pomdp.graph import Graph
 from bellproof.solvers.pomdp.lower_bound import PLANS, SHELVED, Plans, tidy_plans
@@ -170,7 +170,7 @@ def _closure(plans: Plans, possible: Bools, roots: Ints) -> Ints:
     return np.flatnonzero(reached)
 
 
-@kernel(_nrt=False)
+@in_place
 def _find_heirs(vectors: Floats, kept: Ints, heir: Ints) -> None:
     """Give each kept plan the newest other one that is at least as good in every state, if there is one."""
     for old in kept:

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import EPS, POMDP, Tables, index_of
 
 NOTHING = -1

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inner
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import POMDP, Tables, index_of, require_model
 
 EVERY = -1
@@ -65,7 +64,7 @@ def branch(tables: Tables, states: Ints, mass: Floats, action: int, only: int, o
             next_mass[z, i] /= chance[z]
 
 
-@kernel(_nrt=False)
+@in_place
 def branch_from(tables: Tables, belief: Floats, action: int, only: int, out: Branches) -> None:
     """`branch`, from a belief over all states."""
     states, mass, size = out.states[0], out.mass[0], 0
@@ -75,7 +74,7 @@ def branch_from(tables: Tables, belief: Floats, action: int, only: int, out: Bra
     branch(tables, states[:size], mass[:size], action, only, out)
 
 
-@kernel(_nrt=False)
+@in_place
 def scatter(branches: Branches, z: int, belief: Floats) -> None:
     """Write the belief after z, over all states."""
     for s in range(len(belief)):

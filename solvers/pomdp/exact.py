@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
+from bellproof.solvers.common.threads import watched
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.backup import NOTHING, backed_up, gain_and_forfeit, possible_observations
-from bellproof.solvers.pomdp.clock import watched
 from bellproof.solvers.pomdp.model import EPS, MOST_CELLS, POMDP
 from bellproof.solvers.pomdp.pruning import prune
 from bellproof.solvers.pomdp.vectors import AlphaVectors

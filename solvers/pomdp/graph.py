@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.shelves import NONE
 
 Records = NDArray[Any]

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.backup import backup
 from bellproof.solvers.pomdp.graph import NODES, Graph, Record, belief_of, first_from
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import Tables
 from bellproof.solvers.pomdp.shelves import NONE, WIDTH, best_above, put
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.shelves import NONE, WIDTH, best_above, places_on, put
 from bellproof.solvers.pomdp.simplex import SLACK, Basis, begin, enter_slack, enter_vector, new_basis
 

@@ -6,12 +6,11 @@ up on its way home. Any order of backups keeps them valid; the heuristics decide
 
 from typing import NamedTuple
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inner, kernel
 from bellproof.solvers.common.streams import Stream, uniform
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.belief import EVERY, Branches, branch
 from bellproof.solvers.pomdp.graph import EDGES, NODES, Graph, add_edge, belief_of, follow
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.lower_bound import PLANS, Plans, add_plan, raise_lower, shelve
 from bellproof.solvers.pomdp.model import Tables
 from bellproof.solvers.pomdp.shelves import NONE
@@ -35,7 +34,7 @@ class Search(NamedTuple):
     stop: Ints
 
 
-@kernel(_nrt=False)
+@in_place
 def plant(graph: Graph, plans: Plans, points: Points, states: Ints, mass: Floats) -> None:
     """Shelve the first plans, and make the start belief's node and bounds."""
     for action in range(len(points.corners)):
@@ -45,7 +44,7 @@ def plant(graph: Graph, plans: Plans, points: Points, states: Ints, mass: Floats
     lower_upper(points, graph, graph.edges[0], states, mass)
 
 
-@kernel(_nrt=False)
+@in_place
 def trials(search: Search, steps: int, aim: float, sampled: bool) -> bool:
     """Run trials for about `steps` steps, or until the gap is `aim`. Returns False if out of room.
 

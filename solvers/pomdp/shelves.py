@@ -5,8 +5,8 @@ Vector k is `shelves[k // WIDTH, :, k % WIDTH]`: each state's entries lie side b
 
 import numpy as np
 
+from bellproof.solvers.common.compiled import inner
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.inner import inner
 
 WIDTH = 128
 NONE = -1

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.inner import inner
 
 SLACK = -1
 SMALLEST_PIVOT = 1e-12

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.streams import Rng, Stream, draw_key, restart, uniform
@@ -16,7 +16,6 @@ from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.anytime import BoundedSolution
 from bellproof.solvers.pomdp.belief import Branches, branch_from, scatter
 from bellproof.solvers.pomdp.exact import ExactSolution
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.model import POMDP, Rows, Tables, index_of, require_model
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import kernel
+from bellproof.solvers.common.compiled import in_place, inner
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.pomdp.graph import Graph, Record, belief_of, first_from
-from bellproof.solvers.pomdp.inner import inner
 from bellproof.solvers.pomdp.shelves import NONE
 
 LISTED, EVER = range(2)
@@ -128,7 +127,7 @@ def _describe(points: Points, graph: Graph, node: int, k: int) -> None:
         points.reach[a, k] = points.gain[k, a] / mass[top]
 
 
-@kernel(_nrt=False)
+@in_place
 def tidy_points(points: Points, graph: Graph, stop: Ints) -> None:
     """Drop the points that others have overtaken, and move certain beliefs' bounds to the corners."""
     for k in range(points.used[LISTED]):

@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from bellproof.solvers import mdp
-from bellproof.solvers.mdp import discounted, threads
+from bellproof.solvers.common import threads
+from bellproof.solvers.mdp import discounted
 
 
 def parts(model):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bellproof.solvers import pomdp
-from bellproof.solvers.common import threads
+from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.pomdp import anytime
 from bellproof.solvers.pomdp.first_bounds import first_bound
 from tests.pomdp.oracles import graph_values, random_model
@@ -85,7 +85,7 @@ def test_progress_is_shown_and_ctrl_c_stops_the_work(horizon, monkeypatch):
         shown.append(status)
         _thread.interrupt_main()
 
-    monkeypatch.setattr(threads.Progress, "advance", advance)
+    monkeypatch.setattr(Progress, "advance", advance)
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         pomdp.solve(HARD, horizon, time_limit=3600)

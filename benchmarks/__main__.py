@@ -7,34 +7,31 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.timing import Row
+from benchmarks.timing import Row, duration
 
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "performance.md"
-HEADER = "| Workload | bellproof | Fastest peer | Its time | Ratio | Target | Note |\n" + "|---" * 7 + "|"
+COLUMNS = ("Workload", "bellproof", "Fastest peer", "Its time", "Ratio", "Target", "Note")
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= 0.9995 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1e9:.3g} ns"
-
-
-def line(row: Row) -> str:
+def cells(row: Row) -> tuple[str, ...]:
     theirs = ratio = ""
     if row.peer_seconds is not None:
         times = row.peer_seconds / row.seconds
         theirs, ratio = duration(row.peer_seconds), f"{times:,.{0 if times >= 20 else 2}f}x"
-    cells = (row.workload, duration(row.seconds), row.peer, theirs, ratio, row.target, row.note)
-    return f"| {' | '.join(cells)} |"
+    return row.workload, duration(row.seconds), row.peer, theirs, ratio, row.target, row.note
+
+
+def line(row: Row | tuple[str, ...]) -> str:
+    return f"| {' | '.join(cells(row) if isinstance(row, Row) else row)} |"
 
 
 def run(name: str, *, dry: bool) -> None:
     """Time one topic, and replace its section of the page."""
     module = importlib.import_module(f"benchmarks.time_{name}")
     title, _, method = (module.__doc__ or name).partition("\n")
-    lines = [f"## {title.rstrip('.')}\n\n{method.strip()}\n\n{HEADER}"]
+    columns = getattr(module, "COLUMNS", COLUMNS)
+    lines = [f"## {title.rstrip('.')}\n\n{method.strip()}\n\n{line(columns)}\n{'|---' * len(columns)}|"]
     print(lines[0], flush=True)
     for row in module.rows():
         lines.append(line(row))

@@ -17,6 +17,13 @@ class Row:
     note: str = ""
 
 
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
 def race(calls: Mapping[str, Callable[[], object]], budget: float = 1.0) -> dict[str, float]:
     """Each call's best time, taking turns for about `budget` seconds each. Warm the calls up first."""
     best = dict.fromkeys(calls, float("inf"))

@@ -19,6 +19,9 @@ Shape = tuple[int | str, ...]
 
 ROW_SUM_LIMIT = 2e-3
 ROW_SUM_WARNING = 1e-5
+_FLOAT = np.dtype(np.float64)
+MAX_ENTRIES = 2**32
+"""No argument may have more entries: they would take 32 GiB."""
 
 
 def entry(name: str, position: ArrayLike) -> str:
@@ -50,12 +53,16 @@ def check_shape(name: str, actual: tuple[int, ...], shape: Shape) -> None:
 def _numeric(name: str, value: object, shape: Shape | None) -> NDArray[Any]:
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         raise ValueError(f"{name} has masked entries; fill them first.")
+    if value is None:
+        raise ValueError(f"{name} is None; expected {'a number' if shape == () else 'an array of numbers'}.")
     try:
         array = np.asarray(value)
-        if array.dtype == object:
+        if array.dtype == object and array.size <= MAX_ENTRIES:
             array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers ({error}).") from None
+    if array.size > MAX_ENTRIES:
+        raise ValueError(f"{name} has {array.size:,} entries; the limit is {MAX_ENTRIES:,}.")
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     if shape is not None:
@@ -67,8 +74,13 @@ def floats(
     name: str, value: object, shape: Shape | None = None, *, finite: bool = True, copy: bool = False
 ) -> Floats:
     """A writable C-ordered float64 array, so that a kernel compiles once. Pass `copy` to keep or edit it."""
-    array = _numeric(name, value, shape)
-    array = np.array(array, dtype=np.float64, order="C", copy=copy or not array.flags.writeable or None)
+    if type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray:
+        if shape is not None and shape != value.shape:
+            check_shape(name, value.shape, shape)
+        array = value.copy() if copy else value
+    else:
+        array = np.require(_numeric(name, value, shape), np.float64, "CAW")
+        array = array.copy() if copy else array
     if finite and not np.isfinite(array).all():
         refuse_where(name, array, ~np.isfinite(array), "a finite number")
     return array

@@ -105,3 +105,13 @@ def test_refusals(call, message):
 )
 def test_schedule_terms(schedule, terms):
     assert [schedule(n) for n in (1, 4, 100)] == pytest.approx(terms)
+
+
+def test_an_absurd_array_is_refused_before_it_is_copied():
+    with pytest.raises(ValueError, match="x has 100,000,000,000 entries; the limit"):
+        validate.floats("x", np.broadcast_to(0.0, 10**11))
+
+
+def test_none_is_named_and_not_taken_for_nan():
+    with pytest.raises(ValueError, match="x is None; expected an array"):
+        validate.floats("x", None, finite=False)

@@ -10,9 +10,6 @@ import contextlib
 import functools
 import gc
 import importlib
-import os
-import pickle
-import resource
 import signal
 import sys
 import time
@@ -24,27 +21,10 @@ import hypothesis
 import pytest
 from _pytest.runner import runtestprotocol
 
+from benchmarks.isolation import in_child
 from tests.mutation.mutants import PROBE, mutated, probed
 
-MEMORY = 6 * 2**30
 COMPILE_SECONDS = 90
-
-
-def in_child(work):
-    """What `work()` returns in a forked process, or None if that dies."""
-    reader, writer = os.pipe()
-    if not (child := os.fork()):
-        try:
-            resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
-            with open(writer, "wb") as pipe:
-                pickle.dump(work(), pipe)
-        finally:
-            os._exit(0)
-    os.close(writer)
-    with open(reader, "rb") as pipe:
-        answer = pipe.read()
-    os.waitpid(child, 0)
-    return pickle.loads(answer) if answer else None
 
 
 def codes(code):

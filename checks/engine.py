@@ -37,7 +37,7 @@ def check(
     convention: str | Iterable[str] = (),
     tol: float | None = None,
     examples: int | None = None,
-    seed: int = 0,
+    rng: int | np.random.Generator | None = 0,
     timeout: float | None = TIMEOUT,
 ) -> Report:
     """Prove a function equal to a specification, or find a small input on which it isn't.
@@ -45,13 +45,17 @@ def check(
     The function is called positionally, in this process and with your rights. `sense` is "min" for costs or
     "max" for rewards, where the specification needs one. `convention` names those that the function
     follows. `tol` is the absolute accuracy of an iterative solver. `timeout` is in seconds for one call.
+    `rng` picks the inputs, and the report's `seed` picks the same ones again.
     """
     if not callable(function):
         raise ValueError(
             f"check takes a function first, then a specification; got {type(function).__name__}."
         )
     base = find(specification)
-    declared = convention.replace(",", " ").split() if isinstance(convention, str) else list(convention or ())
+    names = (
+        convention if isinstance(convention, Iterable) and not isinstance(convention, str) else [convention]
+    )
+    declared = " ".join(str(name) for name in names if name is not None).replace(",", " ").split()
     judge = Judge(
         function,
         base.under(sense, declared),
@@ -59,7 +63,8 @@ def check(
         None if timeout is None else validate.number("timeout", timeout, 0, 1e6, strict=True),
     )
     examples = validate.count("examples", base.examples if examples is None else examples, 1, MOST_EXAMPLES)
-    seed = validate.count("seed", seed, 0)
+    drawn = rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence)
+    seed = int(np.random.default_rng(rng).integers(2**32)) if drawn else validate.count("rng", rng, 0)
     report = Report(Verdict.UNDECIDED, name_of(function), base.name, base.claim, seed=seed)
     if mismatch := _signature_mismatch(function, base):
         return replace(report, reason=mismatch)

@@ -79,7 +79,7 @@ def serve(target: str, specification: str, options: dict[str, Any], send: Callab
     if not isinstance(found, Specification):
         raise ValueError(f"{specification} isn't a specification. Make one with bellproof.checks.specify.")
     found.under(options["sense"], options["convention"])
-    blank = Report(Verdict.UNDECIDED, target, found.name, found.claim, seed=options["seed"])
+    blank = Report(Verdict.UNDECIDED, target, found.name, found.claim, seed=options["rng"])
     send(replace(blank, reason=f"on being imported, it {FATE}"), running="import")
     try:
         function = load(target)

@@ -45,9 +45,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(
             "Give a function and a specification, as in `agent.py:update td_update`. See --list."
         )
+    if arguments.seed < 0:
+        raise ValueError(f"--seed is {arguments.seed}; expected a whole number of at least 0.")
     if not 0 < arguments.timeout <= 1e6:
         raise ValueError(f"--timeout is {arguments.timeout}; expected a positive number of seconds.")
-    options = {key: getattr(arguments, key) for key in ("sense", "tol", "examples", "seed", "timeout")}
+    options = {key: getattr(arguments, key) for key in ("sense", "tol", "examples", "timeout")}
+    options["rng"] = arguments.seed
     options["convention"] = ",".join(arguments.convention).replace(",", " ").split()
     request = {"target": arguments.function, "specification": arguments.specification, "options": options}
     message = _supervise(request, arguments.timeout)

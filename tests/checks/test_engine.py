@@ -27,7 +27,8 @@ from tests.checks import right, wrong
         ((right.softmax, "softmax"), {"tol": float("nan")}, "tol"),
         ((right.softmax, "softmax"), {"examples": 0}, "examples"),
         ((right.softmax, "softmax"), {"examples": 10**12}, "examples"),
-        ((right.softmax, "softmax"), {"seed": -1}, "seed"),
+        ((right.softmax, "softmax"), {"rng": -1}, "rng"),
+        ((right.softmax, "softmax"), {"convention": 3}, "no convention '3'"),
         ((right.softmax, "softmax"), {"timeout": 0}, "timeout"),
     ],
 )
@@ -137,6 +138,15 @@ def test_assertion_fails_with_the_report():
     assert assert_correct(right.softmax, "softmax").ok
     with pytest.raises(AssertionError, match=r"(?s)expected: .* bootstraps through a terminal state"):
         assert_correct(wrong.through_terminal, "q_learning_update", sense="max")
+
+
+def test_a_generator_picks_a_seed_that_repeats_the_report():
+    def wrong(mean, x, n):
+        return mean + (x - mean) / (n + 1)
+
+    first, second = (check(wrong, "incremental_mean", rng=np.random.default_rng(n)) for n in (1, 2))
+    assert first.seed != second.seed
+    assert check(wrong, "incremental_mean", rng=first.seed).to_json() == first.to_json()
 
 
 def test_the_seed_decides_the_inputs():

@@ -58,7 +58,7 @@ def test_faults_from_public_code_are_refuted_on_another_seed():
     public = [row for row in wrong.WRONG if row[0].__name__[1:3].isdigit()]
     assert len({function.__name__[:3] for function, *_ in public}) == 22
     missed = [
-        f.__name__ for f, name, options, _ in public if check(f, name, seed=1, **options).verdict != "refuted"
+        f.__name__ for f, name, options, _ in public if check(f, name, rng=1, **options).verdict != "refuted"
     ]
     assert not missed
 

@@ -83,7 +83,10 @@ def _variants(claim: Claim | Cited, variants: tuple[NearMiss, ...]) -> tuple[tup
 
 
 def _instance(cited: Cited) -> Result:
-    value, bound = (sympify(side, strict=True) for side in cited.check.compute())
+    pair = cited.check.compute() if callable(cited.check.compute) else None
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError("An Instance takes a function that returns two numbers: (value, bound).")
+    value, bound = (sympify(side, strict=True) for side in pair)
     holds = prover.evaluate(Le(value, bound, evaluate=False), {}) is S.true
     return Result(Verdict.CITED if holds else Verdict.REFUTED, value, "<=", bound)
 

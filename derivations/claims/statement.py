@@ -66,7 +66,7 @@ class NearMiss:
         self, title: str, *lines: Any, without: Any = (), where: Ranges | None = None, given: Any = ()
     ) -> None:
         self.title = _text("title", title)
-        self.lines, self.where = lines, dict(where or {})
+        self.lines, self.where = lines, _mapping("where", where, "{k: (1, K)}")
         self.without, self.given = _several(without), _several(given)
 
     def beside(self, claim: "Claim | Cited") -> "Chain":
@@ -132,10 +132,9 @@ class Claim:
         needs: Iterable[Needs] = (),
     ) -> None:
         self.id, self.title = _identifier(id), _text("title", title)
-        if not isinstance(where, Mapping | None):
-            raise ValueError(f"{id}: `where` maps each free index to its range, as in where={{k: (1, K)}}.")
-        self.chain = Chain(_lines(lines), dict(where or {}), _several(given))
-        self.notation = {_expression(name): _expression(full) for name, full in dict(notation or {}).items()}
+        self.chain = Chain(_lines(lines), _mapping("where", where, "{k: (1, K)}"), _several(given))
+        names = _mapping("notation", notation, '{Symbol("Z"): expression}')
+        self.notation = {_expression(name): _expression(full) for name, full in names.items()}
         self.lemmas = _all_of(Claim, "lemmas", lemmas)
         self.near_misses = _all_of(NearMiss, "near_misses", near_misses)
         self.needs = _all_of(Needs, "needs", needs)
@@ -266,6 +265,12 @@ def _expression(value: Any) -> Basic:
 
 def _several(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, Basic | str) else (value,)
+
+
+def _mapping(name: str, value: Any, example: str) -> dict[Any, Any]:
+    if not isinstance(value, Mapping | None):
+        raise ValueError(f"`{name}` is a dictionary, as in {name}={example}, not {value!r}.")
+    return dict(value or {})
 
 
 def _all_of(kind: type, name: str, values: Any) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ from sympy.logic.boolalg import Boolean
 
 from bellproof.derivations import prover
 from bellproof.derivations.prover.result import Result, Step, Steps, Verdict
+from bellproof.derivations.prover.statement import read_statement
 
 Exponents = tuple[Any, ...]
 CONSTANT: Exponents = (0, 0, 0, 0)
@@ -53,8 +54,8 @@ def robbins_monro(step: Any, n: sp.Symbol, *, given: Iterable[sp.Basic] = ()) ->
     `given` constrains any other symbols, and the verdict holds for all their values. A float is read as the
     decimal that it prints as. A refutation is a limit, so it has a reason and no counterexample.
     """
-    statement, given = RobbinsMonro(step, n), tuple(given)
-    if any(sp.sympify(hypothesis).has(n) for hypothesis in given):
+    statement, given = RobbinsMonro(step, n), read_statement(0, 0, None, given).given
+    if any(hypothesis.has(n) for hypothesis in given):
         raise ValueError(f"`given` may constrain the step's parameters, but not {n}, which grows for ever.")
     growth, step = _Growth(n, given), statement.args[0]
     steps = [Step(step, "", "")]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
+from sympy.core.function import AppliedUndef, UndefinedFunction
 from sympy.core.relational import Relational
 from sympy.matrices.expressions.matexpr import MatrixElement
 
@@ -52,6 +52,16 @@ def evaluate(expr: Any, values: Values) -> Any:
     to SymPy values or integers. An `IndexedBase` or an undefined function may map to a callable. What has
     no value stays symbolic, so `evaluate(expr, {K: 3})` is the formula for three arms.
     """
+    if not isinstance(values, Mapping):
+        raise ValueError(f"values is {values!r}; write {{K: 3, p[1]: Rational(1, 2)}}.")
+    for name, value in values.items():
+        if isinstance(name, sp.IndexedBase | UndefinedFunction):
+            if not callable(value):
+                raise ValueError(f"{name} has entries, so give it a function: {{{name}: lambda k: ...}}.")
+        elif not isinstance(name, sp.Basic) or isinstance(value, str | None):
+            raise ValueError(f"values has {name!r}: {value!r}; it maps SymPy symbols to numbers.")
+    if isinstance(expr, bool) or not isinstance(expr, sp.Basic | sp.MatrixBase | int):
+        raise ValueError(f"{expr!r} is not a SymPy expression. Build it from symbols; text isn't read.")
     return Evaluator()(sp.sympify(expr), values)
 
 

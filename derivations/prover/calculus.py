@@ -127,17 +127,22 @@ def _degree(node: sp.Basic, variable: sp.Symbol) -> int:
         return (max if node.is_Add else sum)([_degree(argument, variable) for argument in node.args])
     if node.is_Pow and node.exp.is_Integer and node.exp > 0:
         return _degree(node.base, variable) * int(node.exp)
-    if isinstance(node, sp.Sum | sp.Trace | sp.Transpose):
+    if isinstance(node, sp.Sum | sp.Trace | sp.Transpose) and variable not in free(sp.Tuple(*node.args[1:])):
         return _degree(node.args[0], variable)
     raise Stuck(f"{node} is not a polynomial in the noise {variable}")
+
+
+def _mentions(variable: sp.Basic, *parts: sp.Basic) -> bool:
+    """Whether the variable, or any entry of its array, occurs in some part."""
+    return any(family(inner) == family(variable) for part in parts for inner in nodes(part))
 
 
 def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
     """The derivative of a scalar or a matrix by a symbol, by an entry, or along a matrix's Direction."""
     tick(5)
-    if not any(family(inner) == family(variable) for inner in nodes(node)):
+    if not _mentions(variable, node):
         return sp.ZeroMatrix(*shape) if (shape := shape_of(node)) else sp.S.Zero
-    if family(node) == family(variable):
+    if family(node) == family(variable) and not _mentions(variable, *nodes(node)[1:]):
         return _same_entry(node, variable)
     if node.is_Add:
         return node.func(*(slope(argument, variable) for argument in node.args))
@@ -147,7 +152,11 @@ def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
             for n, x in enumerate(node.args)
         ]
         return (sp.MatAdd if shape_of(node) else sp.Add)(*parts)
-    if isinstance(node, sp.Sum | sp.Product):
+    if isinstance(node, sp.Sum):
+        return _slope_of_range(node, variable)
+    if any(shape_of(argument) not in (None, (1, 1)) for argument in node.args):
+        return _matrix_slope(node, variable)
+    if isinstance(node, sp.Product):
         return _slope_of_range(node, variable)
     if isinstance(node, sp.Pow):
         base, exponent = node.args
@@ -158,17 +167,19 @@ def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
         )
     if isinstance(node, sp.Abs):
         return node.args[0] * slope(node.args[0], variable) * sp.Pow(node, -1, evaluate=False)
+    if isinstance(node, sp.log) and len(node.args) == 2:
+        return slope(sp.log(node.args[0]) / sp.log(node.args[1]), variable)
     if isinstance(node, sp.log) and node.args[0].has(sp.Product):
         return _relative_slope(node.args[0], variable)
     if isinstance(node, SMOOTH):
         return node.fdiff() * slope(node.args[0], variable)
-    if isinstance(node, AppliedUndef | Partial):
+    if isinstance(node, AppliedUndef | Partial) and family(node) != family(variable):
         call, *orders = node.args if isinstance(node, Partial) else (node, *[sp.S.Zero] * len(node.args))
         raised = ([order + int(m == n) for m, order in enumerate(orders)] for n in range(len(orders)))
         return sp.Add(
             *(Partial(call, *o) * slope(x, variable) for o, x in zip(raised, call.args, strict=True))
         )
-    if isinstance(node, sp.Piecewise) and not any(c.has(family(variable)) for _, c in node.args):
+    if isinstance(node, sp.Piecewise) and not _mentions(variable, *(c for _, c in node.args)):
         return sp.Piecewise(*((slope(value, variable), condition) for value, condition in node.args))
     return _matrix_slope(node, variable)
 
@@ -177,7 +188,7 @@ def _relative_slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
     """f' / f, for an f that isn't zero. That of a product is the sum of its factors'."""
     if node.is_Mul:
         return sp.Add(*(_relative_slope(factor, variable) for factor in node.args))
-    if isinstance(node, sp.Product):
+    if isinstance(node, sp.Product) and not shape_of(node.function):
         function, index, low, high = _movable(node, variable)
         return bind(sp.Sum, _relative_slope(function, variable), (index, low, high))
     return slope(node, variable) / node
@@ -185,7 +196,7 @@ def _relative_slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
 
 def _matrix_slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
     """The chain rule for the functions of a matrix."""
-    inner = node.args[0] if node.args else node
+    inner = node.args[0]
     if isinstance(node, sp.Trace | sp.Transpose):
         return node.func(slope(inner, variable))
     if isinstance(node, MatrixElement) and inner.shape == (1, 1):
@@ -224,7 +235,7 @@ def delta(i: sp.Basic, j: sp.Basic) -> sp.Basic:
 def _movable(node: sp.Basic, variable: sp.Basic) -> tuple[sp.Basic, sp.Symbol, sp.Basic, sp.Basic]:
     """The parts of a finite sum or product that can be differentiated term by term."""
     function, index, low, high = unnest(renamed(node, free(variable) | free(node)))
-    if high is sp.oo or any(family(inner) == family(variable) for end in (low, high) for inner in nodes(end)):
+    if high is sp.oo or low is -sp.oo or _mentions(variable, low, high):
         raise Stuck(f"there is no rule for the derivative of {node}")
     return function, index, low, high
 

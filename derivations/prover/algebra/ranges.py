@@ -2,17 +2,20 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bellproof.derivations.prover.algebra import domains, factoring, functions, integers
 from bellproof.derivations.prover.algebra.facts import Split, is_closed
 from bellproof.derivations.prover.algebra.terms import (
+    ONE,
+    ZERO,
     Atom,
     Poly,
     by_key,
     factors,
+    index,
     multiply,
     number,
     over,
@@ -86,6 +89,32 @@ class Cuts:
 NO_CUTS = Cuts()
 
 
+def projection(constraints: Sequence[Poly], removed: Iterable[Atom]) -> list[Poly] | None:
+    """The constraints on the other indices that hold just where the removed ones have some value."""
+    for i in removed:
+        if (found := integers.limits(constraints, i)) is None:
+            return None
+        constraints = found[2]
+    return list(constraints)
+
+
+def take_out(context: "Context", poly: Poly, indices: Sequence[Atom], constraints: Sequence[Poly]) -> None:
+    """Before a Poly met inside a range is used outside it, make the empty range a case of its own.
+
+    A division or logarithm need not be defined there: 1 / (n - 1) isn't, where 2..n is empty.
+    """
+    if functions.is_partial(poly):
+        needed = projection(constraints, reversed(indices))
+        if needed is None or not all(map(context.decide, needed)):
+            raise Stuck("a division or logarithm is needed only where a range isn't empty")
+
+
+def factorial(top: Poly) -> Atom:
+    """The product of 1..top."""
+    i = index("#count")
+    return Atom("product", (i,), i.poly, ONE, top)
+
+
 def normal(context: "Context", atom: Atom) -> Poly:
     (i,), _, body = domains.opened(context, atom)
     low, high = (context.normal(end) for end in atom.args[1:])
@@ -105,28 +134,27 @@ def _pieces(context: "Context", kind: str, i: Atom, low: Poly, high: Poly, body:
         return [context.normal(body.replace({i: low + k})) for k in range(int(gap.offset) + 1)]
     if not context.decide(gap + int(kind == "product")) or context.entails(-gap - 1):
         return []
-    within = context.inside([i], [i.poly - low, high - i.poly])
+    limits = [i.poly - low, high - i.poly]
+    within = context.inside([i], limits)
     try:
         inside = within.normal(body)
         functions.settle_deltas(within, inside)
         if change := domains.reindexing(within, [i], inside):
-            ends = [(change[i] - end).solve(i) or number(0) for end in (low, high)][
-                :: int(change[i].slope(i) or 1)
-            ]
-            return _pieces(context, kind, i, ends[0], ends[1], inside.replace(change))
+            first, last = ((change[i] - end).solve(i) or ZERO for end in (low, high))
+            first, last = (first, last) if change[i].slope(i) == 1 else (last, first)
+            return _pieces(context, kind, i, first, last, inside.replace(change))
         point = context.cuts.inside(context, low, high)
         if point is None:
             return [(_product if kind == "product" else _maximum)(context, within, (i, low, high), inside)]
     except Split as split:
         if i not in split.poly.free:
+            take_out(context, split.poly, [i], limits)
             raise
         point = split.poly.solve(i) if split.kind == "integer" else None
         if point is None:
             raise Stuck("the terms take another form for some values of their index") from None
         point = point + int(split.poly.slope(i) == -1)
-    if not context.decide(high - low):
-        return []
-    if not context.decide(point - low) or not context.decide(high + 1 - point):
+    if not all(map(context.decide, (gap, point - low, high + 1 - point))):
         raise Stuck("a range can't be cut")
     return _pieces(context, kind, i, low, point - 1, body) + _pieces(context, kind, i, point, high, body)
 
@@ -137,10 +165,8 @@ def _product(context: "Context", within: "Context", span: domains.Range, body: P
     if not body:
         return functions.power(context, body, count)
     coefficient, parts = factoring.factored(body)
-    if any(
-        functions.is_partial(term([f])) for f in parts.items() if i not in f[0].free or f[0].kind == "power"
-    ):
-        context.decide(high - low)  # what was known inside the range may be false when it is empty
+    outside = term(f for f in parts.items() if i not in f[0].free or f[0].kind == "power")
+    take_out(context, outside, [i], [i.poly - low, high - i.poly])
     result = functions.power(context, number(coefficient), count)
     for atom, exponent in factors(frozenset(parts.items())):
         base = factoring.value_of(atom)

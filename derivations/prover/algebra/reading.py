@@ -12,6 +12,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bellproof.derivations.prover.algebra.facts import Fact, quantified
 from bellproof.derivations.prover.algebra.functions import E
+from bellproof.derivations.prover.algebra.ranges import factorial
 from bellproof.derivations.prover.algebra.terms import (
     BINDING,
     ONE,
@@ -179,22 +180,32 @@ def _applied(node: sp.Basic, parts: list[Poly]) -> Poly:
     if isinstance(node, sp.sinh | sp.cosh | sp.tanh):
         up, down = (Atom("power", None, E.poly, parts[0] * side).poly for side in (1, -1))
         if isinstance(node, sp.tanh):
-            return (up - down) * Atom("pow", None, up + down, -ONE).poly
+            return (up - down) * _inverse(up + down)
         return (up + (down if isinstance(node, sp.cosh) else -down)) * Fraction(1, 2)
-    if (
-        isinstance(node, sp.factorial | sp.harmonic)
-        and len(parts) == 1
-        and node.args[0].is_nonnegative
-        and parts[0].is_integer
-    ):
-        i = index("#count")
-        body = i.poly if isinstance(node, sp.factorial) else Atom("pow", None, i.poly, -ONE).poly
-        return Atom("product" if isinstance(node, sp.factorial) else "sum", (i,), body, ONE, parts[0]).poly
+    if isinstance(node, sp.factorial | sp.harmonic) and len(parts) == 1 and parts[0].is_integer:
+        total = factorial(parts[0])
+        if isinstance(node, sp.harmonic):
+            total = Atom("sum", total.name, _inverse(total.args[0]), *total.args[1:])
+        return total.poly if node.args[0].is_nonnegative else _from_zero(parts[0], total.poly, _inverse(ZERO))
+    if isinstance(node, sp.binomial) and all(part.is_integer for part in parts):
+        n, k = parts
+        ways = factorial(n).poly * _inverse(factorial(k).poly * factorial(n - k).poly)
+        ways = _from_zero(k, _from_zero(n - k, ways, ZERO), ZERO)
+        return _from_zero(n, ways, Atom("call", sp.binomial, n, k).poly)
     if node is sp.pi or isinstance(node, TOTAL):
         return Atom("call", node.func if parts else node, *parts).poly
     if isinstance(node, sp.floor | sp.ceiling):
         return Atom("whole", node.func, *parts).poly
     raise Stuck(f"there is no rule for {node}")
+
+
+def _inverse(poly: Poly) -> Poly:
+    return Atom("pow", None, poly, -ONE).poly
+
+
+def _from_zero(integer: Poly, value: Poly, otherwise: Poly) -> Poly:
+    """The value where the integer is at least 0."""
+    return Atom("if", None, Atom("step", None, integer + 1).poly, value, otherwise).poly
 
 
 def written(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bellproof.derivations.prover.algebra import domains, integers
+from bellproof.derivations.prover.algebra import domains, ranges
 from bellproof.derivations.prover.algebra.facts import Binding, Fact, bindings, landmarks, match
 from bellproof.derivations.prover.algebra.terms import (
     UNKNOWN,
@@ -90,7 +90,7 @@ def consequences(context: "Context", target: Monomial, fact: Fact, lead: Monomia
                 continue
             seen.append((binding, inner))
             factor = _quotient(context.inside(indices, constraints), body, pattern.replace(partial | binding))
-            outer = _projection(constraints, [i for i in indices if i in inner])
+            outer = ranges.projection(constraints, [i for i in indices if i in inner])
             if factor is not None and outer is not None and factor.free.isdisjoint(inner):
                 guards = [guard.replace(binding) for guard in fact.guards]
                 rest = [i for i in indices if i not in inner]
@@ -122,11 +122,3 @@ def _quotient(context: "Context", body: Poly, pattern: Poly) -> Poly | None:
         if exponent < 0 and atom not in body.atoms and atom.kind != "index":
             return None
     return product_of(exponents)
-
-
-def _projection(constraints: list[Poly], removed: list[Atom]) -> list[Poly] | None:
-    for i in removed:
-        if (found := integers.limits(constraints, i)) is None:
-            return None
-        constraints = found[2]
-    return constraints

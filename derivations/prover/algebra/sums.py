@@ -17,9 +17,9 @@ from bellproof.derivations.prover.algebra.terms import (
     ZERO,
     Atom,
     Monomial,
+    Number,
     Poly,
     add,
-    by_key,
     factors,
     multiply,
     term,
@@ -60,20 +60,28 @@ def summed(context: "Context", indices: Indices, constraints: Sequence[Poly], bo
         return weight * add(_substituted(context, indices, constraints, body, i, value) for value in values)
     try:
         inside = factoring.divided(context.inside(indices, constraints).normal(body), indices)
+        return weight * add(_scaled_term(context, indices, constraints, *each) for each in inside.ordered)
     except Split as split:
         if split.poly.free.isdisjoint(indices):
+            ranges.take_out(context, split.poly, indices, constraints)
             raise
         if split.kind != "integer" or any(split.poly.slope(i) not in (-1, 0, 1) for i in indices):
             raise Stuck("the summand takes another form for some values of its index") from None
         return weight * _halves(context, indices, constraints, body, split.poly)
-    parts = []
-    for monomial, coefficient in inside.ordered:
-        varying = frozenset(factor for factor in monomial if not factor[0].free.isdisjoint(indices))
-        key = (tuple(indices), frozenset(constraints), varying)
-        if key not in context.memory:
-            context.memory[key] = _sum_term(context, indices, constraints, varying)
-        parts.append(context.memory[key] * term(monomial - varying) * coefficient)
-    return weight * add(parts)
+
+
+def _scaled_term(
+    context: "Context", indices: Indices, constraints: list[Poly], monomial: Monomial, coefficient: Number
+) -> Poly:
+    """The sum of one term, with the factors that are free of the indices in front."""
+    varying = frozenset(factor for factor in monomial if not factor[0].free.isdisjoint(indices))
+    key = (tuple(indices), frozenset(constraints), varying)
+    if key not in context.memory:
+        context.memory[key] = _sum_term(context, indices, constraints, varying)
+    total, scale = context.memory[key], term(monomial - varying)
+    if any(atom.kind == "step" for atom in total.atoms):
+        ranges.take_out(context, scale, indices, constraints)
+    return total * scale * coefficient
 
 
 def _halves(context: "Context", indices: Indices, constraints: Sequence[Poly], body: Poly, cut: Poly) -> Poly:
@@ -105,6 +113,8 @@ def _sum_term(context: "Context", indices: Indices, constraints: list[Poly], mon
                 return _substituted(context, indices, constraints, body, i, value)
     more, limits, flat = domains.flattened(context, indices, body)
     if more:
+        if len({p.slope(indices[0]) for p in constraints}) == 1:
+            raise Stuck("a sum without end can't be swapped with a sum inside it")
         return summed(context, [*indices, *more], constraints + limits, flat)
     for i in reversed(indices):
         if (value := _closed_form(context, indices, constraints, monomial, i)) is not None:
@@ -160,8 +170,8 @@ def _sum_atom(context: "Context", indices: Indices, constraints: list[Poly], bod
 def _closed_form(
     context: "Context", indices: Indices, constraints: list[Poly], monomial: Monomial, i: Atom
 ) -> Poly | None:
-    """Sum over one index, if the body is i ** degree * ratio ** i times factors that are free of it."""
-    degree, ratio, rest, growth = 0, ONE, [], []
+    """Sum over one index, if it occurs only in i ** degree, ratio ** i and a binomial coefficient."""
+    degree, ratio, rest, growth, below = 0, ONE, [], [], []
     for atom, exponent in factors(monomial):
         if i not in atom.free:
             rest.append((atom, exponent))
@@ -170,6 +180,8 @@ def _closed_form(
         elif atom.kind == "power" and i not in atom.args[0].free and (per_step := _per_step(atom, i)):
             ratio = ratio * term([(Atom("power", None, atom.args[0], per_step), exponent)])
             growth.append((atom, exponent))
+        elif exponent == -1 and atom.kind == "product" and atom.args[:2] == (atom.name[0].poly, ONE):
+            below.append(atom.args[2])
         else:
             return None
     found = integers.limits(constraints, i)
@@ -179,13 +191,46 @@ def _closed_form(
     for ends in (lows, highs):
         if len(ends) > 1:
             return _halves(context, indices, constraints, term(monomial), ends[0] - ends[1])
-    ratio = context.normal(ratio)
+    ratio, remaining = context.normal(ratio), [j for j in indices if j is not i]
+    if below:
+        ends = {p.slope(i): p.solve(i) for p in below}
+        first, last = ends.get(1), ends.get(-1)
+        if len(below) != 2 or first is None or last is None:
+            return None
+        gaps = lows[0] - first, last - highs[0]
+        if not all(gap.is_number and gap.offset in range(ranges.WRITTEN_OUT) for gap in gaps):
+            return None
+        missing = [first + k for k in range(int(gaps[0].offset))]
+        missing += [last - k for k in range(int(gaps[1].offset))]
+        whole = _binomial(i, degree, ratio, term(growth), first, last) * term(rest)
+        return summed(
+            context, remaining, others, whole - add(term(monomial).replace({i: k}) for k in missing)
+        )
     if not highs and not context.sign(ONE - ratio) == context.sign(ONE + ratio) == {1}:
         return None
     primitive = _antidifference(context, i, degree, ratio) * term(growth)
     top = primitive.replace({i: highs[0] + 1}) if highs else ZERO
     value = (top - primitive.replace({i: lows[0]})) * term(rest)
-    return summed(context, [j for j in indices if j is not i], sorted(others, key=by_key), value)
+    return summed(context, remaining, others, value)
+
+
+def _binomial(i: Atom, degree: int, ratio: Poly, growth: Poly, first: Poly, last: Poly) -> Poly:
+    """The sum of i ** degree * ratio ** i / ((i - first)! (last - i)!) over first..last, which isn't empty.
+
+    With j = i - first and N = last - first, Newton's series writes i ** degree in the falling powers
+    j (j - 1) ... (j - m + 1). The sum for one of them is ratio ** (first + m) (1 + ratio) ** (N - m) / (N - m)!
+    by the binomial theorem, or 0 if N < m.
+    """
+    count, parts = last - first, []
+    differences = [(first + j) ** degree for j in range(degree + 1)]
+    for m in range(degree + 1):
+        value = growth.replace({i: first + m}) * Atom("pow", None, ratio + 1, count - m).poly
+        value = (
+            value * multiply(count - k for k in range(m)) * differences[0] * Fraction(1, math.factorial(m))
+        )
+        parts.append(Atom("if", None, Atom("step", None, count - m + 1).poly, value, ZERO).poly)
+        differences = [b - a for a, b in itertools.pairwise(differences)]
+    return add(parts) * term([(ranges.factorial(count), -1)])
 
 
 def _per_step(power: Atom, i: Atom) -> Poly | None:

@@ -60,10 +60,12 @@ def _in_span(context: Context, goal: Poly) -> bool:
     equations = [fact for fact in context.facts if fact.relation == "="]
     basis: dict[Monomial, Poly] = {}
     splits: list[Split] = []
-    frontier, seen = [monomial for monomial, _ in goal.ordered], set(goal.terms)
+    frontier, seen, wanted = [monomial for monomial, _ in goal.ordered], set(goal.terms), goal
     for number in range(ROUNDS if equations else 0):
         found = []
         for zero in _zeros(context, frontier, equations, [] if number else splits):
+            if not number and _is_multiple(context, zero, wanted):
+                return True
             found += [monomial for monomial, _ in zero.ordered if monomial not in seen]
             seen.update(zero.terms)
             if zero := _reduced(zero, basis):
@@ -73,6 +75,20 @@ def _in_span(context: Context, goal: Poly) -> bool:
         frontier = found
     if splits:
         raise splits[0]
+    return False
+
+
+def _is_multiple(context: Context, zero: Poly, goal: Poly) -> bool:
+    """Whether it is the goal times something that isn't 0, as a balance equation is once it is summed."""
+    for atom in (atom for atom in goal.atoms if atom.kind == "sum" and atom in zero.atoms):
+        ours, theirs = goal.linear_in(atom), zero.linear_in(atom)
+        if (
+            ours
+            and theirs
+            and is_zero(goal * theirs[0] - zero * ours[0])
+            and 0 not in context.sign(theirs[0])
+        ):
+            return True
     return False
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from bellproof.derivations.prover.algebra.facts import Fact, quantified
-from bellproof.derivations.prover.algebra.terms import BINDING, Atom, Poly, by_key, union
+from bellproof.derivations.prover.algebra.terms import BINDING, Atom, Poly, by_key, is_zero, union
 from bellproof.derivations.prover.tactics.equations import proves_zero
 from bellproof.derivations.prover.tactics.inequalities import proves_sign
 from bellproof.derivations.prover.tactics.situation import Situation, by_cases
@@ -103,11 +103,17 @@ def _by_induction(situation: Situation, goal: Goal, n: Atom, first: Poly, step: 
     if not proves(situation.assuming(*base.conditions or ()), base, inductions):
         return False
     situation.methods.append(f"induction on {n.name}" + " from the top down" * (step < 0))
-    assumption = _generalised(case, before, union([first, n, m]))
     case = case.assuming(*before.conditions or (), *after.conditions or ())
+    if goal.relation == "=" and _is_plainly_zero(case, after.poly - before.poly):
+        return True
+    assumption = _generalised(case, before.poly, goal.relation, union([first, n, m]))
     if assumption.indices and proves(case.assuming(assumption), after, 0):
         return True
     return proves(case.assuming(Fact(before.poly, goal.relation)), after, inductions)
+
+
+def _is_plainly_zero(situation: Situation, poly: Poly) -> bool:
+    return by_cases(situation, lambda case: is_zero(case.settled(poly)[1]))
 
 
 def _from_next(situation: Situation, goal: Goal, n: Atom, first: Poly, step: int, inductions: int) -> bool:
@@ -128,14 +134,12 @@ def _holds(situation: Situation, fact: Fact) -> bool:
     return _directly(case.assuming(constraints=instance.guards), instance.poly, instance.relation)
 
 
-def _generalised(situation: Situation, claim: Goal, fixed: frozenset[Atom]) -> Fact:
+def _generalised(situation: Situation, claim: Poly, relation: str, fixed: frozenset[Atom]) -> Fact:
     """The claim at m, for all values of the indices about which nothing is assumed but their ranges."""
-    spoken_of = union(
-        p for fact in (*situation.facts, *(claim.conditions or ())) for p in (fact.poly, *fact.guards)
-    )
+    spoken_of = union(p for fact in situation.facts for p in (fact.poly, *fact.guards))
     tied = union(p for p in situation.constraints if not p.free.isdisjoint(fixed))
-    others = sorted(claim.poly.free - spoken_of - tied - fixed, key=by_key)
+    others = sorted(claim.free - spoken_of - tied - fixed, key=by_key)
     indices = quantified(len(others))
     guards = tuple(p for p in sorted(situation.constraints, key=by_key) if not p.free.isdisjoint(others))
     renaming = {old: new.poly for old, new in zip(others, indices, strict=True)}
-    return replace(Fact(claim.poly, claim.relation, (), guards).at(renaming), indices=indices)
+    return replace(Fact(claim, relation, (), guards).at(renaming), indices=indices)

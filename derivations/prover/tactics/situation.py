@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bellproof.derivations.prover.algebra import domains, factoring, functions, integers, signs
+from bellproof.derivations.prover.algebra import domains, factoring, functions, integers, ranges, signs
 from bellproof.derivations.prover.algebra.context import Context
 from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
 from bellproof.derivations.prover.algebra.ranges import NO_CUTS, Cuts
@@ -200,6 +200,7 @@ def _normal_facts(context: Context, fact: Fact) -> list[Fact]:
             poly = context.inside(fact.indices, own).normal(fact.poly)
         except Split as split:
             if split.poly.free.isdisjoint(fact.indices):
+                ranges.take_out(context, split.poly, fact.indices, own)
                 raise
             if split.kind != "integer" or len(guards) > 12:
                 return []

@@ -1,7 +1,10 @@
 """Solve a .pomdp or .mdp file."""
 
 import argparse
+import importlib.util
+import io
 import json
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -11,6 +14,8 @@ from bellproof.terminal import printable
 
 Report = dict[str, Any]
 OUTPUTS = ("alpha", "pg", "plot", "graph")
+MODELS = (".pomdp", ".mdp")
+IMAGES = ("png", "pdf", "svg", "eps", "jpg")
 USES = {
     "an MDP": {"horizon", "tol"},
     "--start-only": {"horizon", "start_only", "time_limit"},
@@ -43,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pg", type=Path, metavar="PATH", help="save the policy graph, as pomdp-solve does")
     add("--plot", type=Path, metavar="IMAGE", help="draw the value function of a two-state problem")
     add("--graph", type=Path, metavar="IMAGE", help="draw the policy graph")
-    add("--format", choices=("text", "json"), default="text")
+    add("--format", choices=("text", "json", "markdown", "latex"), default="text", type=str.lower)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -71,16 +76,21 @@ def run(arguments: argparse.Namespace) -> int:
         "start": model.start.tolist(),
     }
     try:
-        report |= _solve_pomdp(model, arguments) if hidden else _solve_mdp(model, arguments, report)
+        found, solution = _solve_pomdp(model, arguments) if hidden else _solve_mdp(model, arguments, report)
     except pomdp.BudgetExceeded as error:
         _tell(str(error))
         return 1
-    print(json.dumps(report) if arguments.format == "json" else printable("\n".join(_text(report))))
-    return int(arguments.gap is not None and not report["converged"])
+    print(_document(report | found, arguments.format), flush=True)  # first, in case saving fails
+    _save(solution, arguments)
+    return int(arguments.gap is not None and not found["converged"])
 
 
 def _tell(message: str) -> None:
-    print(f"bellproof solve: {printable(message)}", file=sys.stderr)
+    print(f"bellproof solve: {_one_line(message)}", file=sys.stderr)
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
 
 
 def _check_options(arguments: argparse.Namespace, hidden: bool) -> None:
@@ -94,31 +104,29 @@ def _check_options(arguments: argparse.Namespace, hidden: bool) -> None:
 
 
 def _check_outputs(arguments: argparse.Namespace, states: int) -> None:
-    """Refuse now what could not be saved after a long run, or would overwrite the model."""
-    taken = [arguments.file.resolve()]
+    """Refuse now what could not be saved after a long run, or would overwrite a model."""
+    taken = []
     for option in OUTPUTS:
         if (path := getattr(arguments, option)) is None:
             continue
-        if path.resolve() in taken or (path.exists() and path.samefile(arguments.file)):
-            raise ValueError(f"--{option} {path} would overwrite the model or another output.")
+        target = Path(os.path.realpath(path))
+        is_model = path.exists() and (path.samefile(arguments.file) or target.suffix.lower() in MODELS)
+        if is_model or target in taken:
+            raise ValueError(f"--{option} {path} would overwrite a model or another output.")
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"--{option} {path} is not a file in a folder that exists.")
-        if option in ("plot", "graph") and path.suffix[1:].lower() not in (kinds := _image_kinds()):
-            raise ValueError(f"--{option} {path} must end in one of: {', '.join(kinds)}.")
-        taken.append(path.resolve())
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise ValueError(f"--{option} {path} can't be written to.")
+        if option in ("plot", "graph") and path.suffix[1:].lower() not in IMAGES:
+            raise ValueError(f"--{option} {path} must end in one of: {', '.join(IMAGES)}.")
+        taken.append(target)
     if arguments.plot and states != 2:
         raise ValueError(f"--plot draws a value function over two states; this model has {states}.")
+    if (arguments.plot or arguments.graph) and not importlib.util.find_spec("matplotlib"):
+        raise ValueError("Plots need Matplotlib: pip install matplotlib")
 
 
-def _image_kinds() -> list[str]:
-    try:
-        from matplotlib.backend_bases import FigureCanvasBase
-    except ModuleNotFoundError:
-        raise ValueError("Plots need Matplotlib: pip install matplotlib") from None
-    return list(FigureCanvasBase.get_supported_filetypes())
-
-
-def _solve_mdp(model: Any, arguments: argparse.Namespace, names: Report) -> Report:
+def _solve_mdp(model: Any, arguments: argparse.Namespace, names: Report) -> tuple[Report, Any]:
     from bellproof.solvers import mdp
 
     solution = mdp.solve(model, tol=arguments.tol, horizon=arguments.horizon)
@@ -130,18 +138,32 @@ def _solve_mdp(model: Any, arguments: argparse.Namespace, names: Report) -> Repo
         "error_bound": float(solution.error_bound + len(values) * sys.float_info.epsilon * abs(values).max()),
         "by_state": dict(zip(names["states"], values.tolist(), strict=True)),
         "policy": {state: names["actions"][a] for state, a in zip(names["states"], policy, strict=True)},
-    }
+    }, solution
 
 
-def _solve_pomdp(model: Any, arguments: argparse.Namespace) -> Report:
+def _solve_pomdp(model: Any, arguments: argparse.Namespace) -> tuple[Report, Any]:
     from bellproof.solvers import pomdp
 
     options = {name: getattr(arguments, name) for name in ("tol", "gap", "time_limit", "max_vectors")}
     options = {name: value for name, value in options.items() if value is not None}
     if arguments.start_only:
         ahead = pomdp.look_ahead(model, arguments.horizon, **options)
-        return {"value": ahead.value, "error_bound": ahead.error_bound, "action": model.actions[ahead.action]}
+        action = model.actions[ahead.action]
+        return {"value": ahead.value, "error_bound": ahead.error_bound, "action": action}, ahead
     solution: Any = pomdp.solve(model, arguments.horizon, **options)
+    fields = ("error_bound",) if arguments.horizon else ("lower", "upper", "gap", "converged", "stopped_by")
+    return {
+        "value": solution.value(),
+        **{name: getattr(solution, name) for name in fields},
+        "action": model.actions[solution.action()],
+        "vectors": len(solution.stages[0] if arguments.horizon else solution.policy),
+    }, solution
+
+
+def _save(solution: Any, arguments: argparse.Namespace) -> None:
+    from bellproof.solvers import pomdp
+    from bellproof.solvers.pomdp.paths import save
+
     for path, write in ((arguments.alpha, pomdp.write_alpha), (arguments.pg, pomdp.write_pg)):
         if path:
             write(solution, path)
@@ -149,19 +171,32 @@ def _solve_pomdp(model: Any, arguments: argparse.Namespace) -> Report:
         if path:
             from matplotlib.figure import Figure
 
-            figure = Figure((8, 5), layout="constrained")
+            figure, image = Figure((8, 5), layout="constrained"), io.BytesIO()
             draw(solution, ax=figure.subplots())
-            figure.savefig(path, dpi=150)
-    fields = ("error_bound",) if arguments.horizon else ("lower", "upper", "gap", "converged", "stopped_by")
-    return {
-        "value": solution.value(),
-        **{name: getattr(solution, name) for name in fields},
-        "action": model.actions[solution.action()],
-        "vectors": len(solution.stages[0] if arguments.horizon else solution.policy),
-    }
+            figure.savefig(image, format=path.suffix[1:].lower(), dpi=150)
+            save(path, image.getvalue())
 
 
-def _text(report: Report) -> list[str]:
+def _document(report: Report, format: str) -> str:
+    if format == "json":
+        return json.dumps(report)
+    title, *lines = map(_one_line, _summary(report))
+    rows = [(state, f"{report['by_state'][state]:.10g}", a) for state, a in report.get("policy", {}).items()]
+    if rows:
+        rows.insert(0, ("State", "Value", "First action" if report["horizon"] else "Action"))
+    if format == "text":
+        width = max((len(row[0]) for row in rows), default=0)
+        table = [f"{state:{width}}  {value:>17}  {action}" for state, value, action in rows]
+        return "\n".join([title, *lines, "", *table]).rstrip()
+    from bellproof.derivations.rendering import document
+
+    blocks: list[document.Block] = [document.Heading(1, title)]
+    blocks += [document.Paragraph("", [line]) for line in lines]
+    blocks += [document.Table(rows)] if rows else []
+    return document.to_markdown(blocks) if format == "markdown" else document.to_latex(blocks)
+
+
+def _summary(report: Report) -> list[str]:
     sizes = [
         f"{len(report[kind]):,} {kind}" for kind in ("states", "actions", "observations") if report[kind]
     ]
@@ -183,11 +218,6 @@ def _text(report: Report) -> list[str]:
         lines.append(f"First action: {report['action']}")
     if "vectors" in report:
         lines.append(f"Alpha vectors: {report['vectors']:,}")
-    if "policy" in report:
-        rows = [(state, f"{report['by_state'][state]:.10g}", a) for state, a in report["policy"].items()]
-        rows.insert(0, ("State", "Value", "First action" if report["horizon"] else "Action"))
-        width = max(len(row[0]) for row in rows)
-        lines += ["", *(f"{state:{width}}  {value:>17}  {action}" for state, value, action in rows)]
     return lines
 
 

@@ -2,10 +2,11 @@
 
 from bellproof.solvers.pomdp.anytime import BoundedSolution
 from bellproof.solvers.pomdp.backup import alpha_backup
-from bellproof.solvers.pomdp.belief import belief_update, filter_history, observation_probabilities, update
+from bellproof.solvers.pomdp.belief import belief_update, observation_probabilities, update
 from bellproof.solvers.pomdp.exact import BudgetExceeded, ExactSolution
 from bellproof.solvers.pomdp.examples import tiger
 from bellproof.solvers.pomdp.files import read
+from bellproof.solvers.pomdp.filtering import filter_history
 from bellproof.solvers.pomdp.model import POMDP
 from bellproof.solvers.pomdp.plots import plot_policy_graph, plot_values
 from bellproof.solvers.pomdp.simulation import Simulation, simulate

@@ -1,6 +1,8 @@
 """The infinite horizon: a policy, and bounds on the optimal value that narrow as the search runs."""
 
+import functools
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +12,21 @@ from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.streams import new_stream
 from bellproof.solvers.common.threads import watched
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.pomdp.backup import NOTHING, gain_and_forfeit, possible_observations, relative_rounding
+from bellproof.solvers.pomdp.backup import NOTHING, possible_observations
 from bellproof.solvers.pomdp.belief import Branches
+from bellproof.solvers.pomdp.exact import RELATIVE_TOLERANCE
 from bellproof.solvers.pomdp.first_bounds import first_bound
 from bellproof.solvers.pomdp.graph import Graph
 from bellproof.solvers.pomdp.lower_bound import PLANS, SHELVED, Plans, tidy_plans
 from bellproof.solvers.pomdp.model import POMDP
+from bellproof.solvers.pomdp.rounding import backup_rounding, gain_and_forfeit, size_of_values, underflow
 from bellproof.solvers.pomdp.search import Search, plant, trials
 from bellproof.solvers.pomdp.upper_bound import LISTED, Points, tidy_points
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
 DEFAULT_GAP = 1e-4
-MEMORY = 2**31
+MEMORY = 2**22, 2**25, 2**28, 2**31
+"""The bytes of room that the search has, one after another."""
 DEEPEST = 2000
 MOST_COMPARED = 2000
 STEPS_A_TURN = 100
@@ -71,74 +76,107 @@ def solve_within_bounds(model: POMDP, gap: float | None, time_limit: float) -> B
     """Search from the start belief until the bounds are `gap` apart, or the time or the memory runs out."""
     if model.discount == 1:
         raise ValueError("The discount is 1, so the total payoff may be infinite. Give a horizon.")
-    gain, forfeit = gain_and_forfeit(model)
-    noise = relative_rounding(model) * (2 * gain + forfeit) / (1 - model.discount)
-    slack = noise / (1 - model.discount)  # each backup adds noise, and discounts the earlier ones'
-    if gap is not None and gap < 8 * slack:
-        raise ValueError(f"gap is {gap:g}, which rounding may exceed; {9 * slack:.2g} is in reach.")
-    wanted = gap or DEFAULT_GAP * min(1.0, np.abs(model.tables.rewards).max())
-    work = _Work(model, max(wanted, 8 * slack), noise, slack)
+    work = _Work(model, gap)
+    if gap and gap < work.finest:
+        raise ValueError(
+            f"gap={gap:g} is beyond floating point for this model; {1.1 * work.finest:.2g} is in reach."
+        )
+    _compile()
     stopped_by = watched(lambda: work.run(time_limit), work.stop, time_limit, work.status)
-    lower, upper = work.bounds()
-    if stopped_by == "gap" and upper - lower > max(wanted, DEFAULT_GAP * abs(lower)):
-        stopped_by = "rounding"
-    return BoundedSolution(model, _policy(model, work.search.plans), lower, upper, stopped_by)
+    return BoundedSolution(model, _policy(model, work.search.plans), work.lower, work.upper, stopped_by)
+
+
+@functools.cache
+def _compile() -> None:
+    """Call each kernel before any clock starts."""
+    work = _Work(POMDP([[[1]]], [[[1]]], rewards=[[0]], discount=0), None)
+    work.run(0.0)
+    trials(work.search, 0, 0.0, False)
+    tidy_plans(work.search.plans, work.search.graph, work.stop)
+    tidy_points(work.search.points, work.search.graph, work.stop)
 
 
 class _Work:
-    def __init__(self, model: POMDP, gap: float, noise: float, slack: float) -> None:
-        self.model, self.gap, self.noise, self.slack = model, gap, noise, slack
-        self.stop = np.zeros(1, np.int64)
-        self.search = self._begin(0.0, 0)  # compile here, before the clock starts
-        trials(self.search, 0, 0.0, False)
-        tidy_plans(self.search.plans, self.search.graph, self.stop)
-        tidy_points(self.search.points, self.search.graph, self.stop)
+    search: Search
 
-    def bounds(self) -> tuple[float, float]:
-        """The bounds at the start belief, in the model's sense."""
-        root = self.search.graph.edges[0]
-        lower, upper = float(root["lower"]) - self.slack, float(root["upper"]) + self.slack
-        return (lower, upper) if self.model.sense == "max" else (-upper, -lower)
+    def __init__(self, model: POMDP, gap: float | None) -> None:
+        self.model, self.stop = model, np.zeros(1, np.int64)
+        self.gap = gap or DEFAULT_GAP * min(1.0, max(gain_and_forfeit(model)) or 1.0)
+        self.relative = 0.0 if gap else RELATIVE_TOLERANCE
+        self.noise = backup_rounding(model) * size_of_values(model, 1 / (1 - model.discount)) + underflow(
+            model
+        )
+        self.slack = self.noise / (
+            1 - model.discount
+        )  # each backup adds noise, and discounts the earlier ones'
+        self.finest = 8 * self.slack
+        self.lower, self.upper = -math.inf, math.inf  # at the start belief, in the model's sense
 
     def status(self) -> str:
         """The bounds, for the progress bar."""
-        return "the value is between {:.6g} and {:.6g}".format(*self.bounds())
+        return f"the value is between {self.lower:.6g} and {self.upper:.6g}"
 
     def run(self, seconds: float) -> str:
         """Search, and return what stopped it."""
-        search = self.search = self._begin(seconds / 8, MEMORY)
-        plans, points, graph = search.plans, search.points, search.graph
-        most_plans = most_points = 32
-        turns = itertools.cycle(TURNS)
+        S, A, Z = self.model.shape
+        first, *larger = [size for size in MEMORY[:-1] if size > 2**12 * (S + A * Z)] + [MEMORY[-1]]
+        self._begin(seconds / 8, first)
+        turns, limits, fits = itertools.cycle(TURNS), [32, 32], True
         while True:
-            lower, upper = self.bounds()
-            if upper - lower <= self.gap or self.stop[0]:
-                return "gap" if upper - lower <= self.gap else "time"
-            share, sampled = next(turns)
-            aim = max(share * (upper - lower - 2 * self.slack), 0.9 * (self.gap - 2 * self.slack))
-            if not trials(search, STEPS_A_TURN, aim, sampled):
+            root = self.search.graph.edges[0]
+            lower, upper = float(root.lower) - self.slack, float(root.upper) + self.slack
+            self.lower, self.upper = (lower, upper) if self.model.sense == "max" else (-upper, -lower)
+            gap, wanted = upper - lower, max(self.gap, self.relative * max(lower, -upper))
+            if gap <= max(wanted, self.finest):
+                return "gap" if gap <= wanted else "rounding"
+            if self.stop[0]:
+                return "time"
+            if not (fits or (larger and self._move(larger.pop(0)))):
                 return "memory"
-            if plans.used[SHELVED] > most_plans:
-                tidy_plans(plans, graph, self.stop)
-                most_plans = 32 + int(1.25 * plans.used[SHELVED])
-            if points.used[LISTED] > most_points:
-                tidy_points(points, graph, self.stop)
-                most_points = 32 + int(1.25 * points.used[LISTED])
+            share, sampled = next(turns)
+            aim = max(share * (gap - 2 * self.slack), 0.9 * (max(wanted, self.finest) - 2 * self.slack))
+            fits = trials(self.search, STEPS_A_TURN, aim, sampled)
+            self._tidy(limits)
 
-    def _begin(self, seconds: float, memory: int) -> Search:
+    def _tidy(self, limits: list[int]) -> None:
+        """Clear out the plans, or the points, each time that they have grown by a quarter."""
+        search = self.search
+        for k, (tidy, kept, count) in enumerate(
+            ((tidy_plans, search.plans, SHELVED), (tidy_points, search.points, LISTED))
+        ):
+            if kept.used[count] > limits[k]:
+                tidy(kept, search.graph, self.stop)
+                limits[k] = 32 + int(1.25 * kept.used[count])
+
+    def _begin(self, seconds: float, memory: int) -> None:
         model, tables = self.model, self.model.tables
-        _, A, Z = model.shape
-        below, above = (
-            first_bound(tables, blind, self.gap / 4, seconds, self.stop) for blind in (True, False)
-        )
-        graph, plans = Graph.empty(model.shape, memory // 2), Plans.blind(below, Z, memory // 2)
-        points, support = Points.of_corners(above, memory // 16), np.flatnonzero(model.start)
-        plant(graph, plans, points, support, model.start[support])
-        scratch = Branches.empty(model), np.full(2, -1), np.empty(A, np.int64), np.empty(DEEPEST, np.int64)
-        rewards = tables.rewards.T.copy()
-        return Search(
-            tables, rewards, graph, plans, points, *scratch, new_stream(0, 0), self.noise, self.stop
-        )
+        accuracy, support = max(self.gap, self.finest) / 4, np.flatnonzero(model.start)
+        self.first = [first_bound(tables, blind, accuracy, seconds, self.stop) for blind in (True, False)]
+        room = self._room(memory)
+        plant(*room, support, model.start[support])
+        fresh, path = np.empty(len(model.actions), np.int64), np.empty(DEEPEST, np.int64)
+        scratch = Branches.empty(model), np.full(2, -1), fresh, path, new_stream(0, 0)
+        self.search = Search(tables, tables.rewards.T.copy(), *room, *scratch, self.noise, self.stop)
+
+    def _room(self, memory: int) -> tuple[Graph, Plans, Points]:
+        below, above = self.first
+        graph, Z = Graph.empty(self.model.shape, memory // 2), len(self.model.observations)
+        return graph, Plans.blind(below, Z, memory // 2), Points.of_corners(above, memory // 16)
+
+    def _move(self, memory: int) -> bool:
+        """Copy the search into more room, if the system has it."""
+        try:
+            graph, plans, points = self._room(memory)
+        except MemoryError:
+            return False
+        search = self.search
+        search.graph.nodes["on_path"] = 0
+        for old, new in zip(
+            (*search.graph, *search.plans, *search.points), (*graph, *plans, *points), strict=True
+        ):
+            new[tuple(map(slice, old.shape))] = old
+        self.search = search._replace(graph=graph, plans=plans, points=points)
+        return True
 
 
 def _policy(model: POMDP, plans: Plans) -> AlphaVectors:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import inner, kernel
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.pomdp.model import EPS, POMDP, Tables, index_of
+from bellproof.solvers.pomdp.model import POMDP, Tables, index_of, unpaid_model
 
 NOTHING = -1
 """In place of a successor: this observation contributes nothing."""
@@ -62,25 +62,6 @@ def possible_observations(model: POMDP) -> Bools:
     return possible
 
 
-def gain_and_forfeit(model: POMDP) -> tuple[float, float]:
-    """The most that one step can gain, and the most that it need lose; neither is below zero.
-
-    Rounding is relative to the expected sum of |rewards| of a nearly optimal plan. That is twice its gains
-    less its value, so at most 2 gain + forfeit a step: a huge penalty that can be avoided costs no accuracy.
-    """
-    rewards = model.tables.rewards
-    return max(float(rewards.max()), 0.0), max(-float(rewards.min(axis=0).max()), 0.0)
-
-
-def relative_rounding(model: POMDP) -> float:
-    """A bound on the rounding error of a backup and a dot product, relative to their largest number.
-
-    No sum there is longer than S or Z, and a sum of n terms is off by at most n EPS / 2 of their sizes.
-    """
-    S, _, Z = model.shape
-    return 4 * (S + Z + 4) * EPS
-
-
 def alpha_backup(
     action: int,
     next_vectors: ArrayLike,
@@ -90,8 +71,9 @@ def alpha_backup(
     discount: float,
 ) -> Floats:
     """alpha[s] = payoffs[s, a] + discount sum over s', z of T[s, a, s'] O[a, s', z] next_vectors[z, s']."""
-    model = POMDP(transitions, emissions, rewards=validate.floats("payoffs", payoffs), discount=discount)
-    S, _, Z = model.shape
+    model = unpaid_model(transitions, emissions, discount)
+    S, A, Z = model.shape
+    tables = model.tables._replace(rewards=validate.floats("payoffs", payoffs, (S, A)))
     vectors = validate.floats("next_vectors", next_vectors, (Z, S))
     actions = np.array([index_of("action", action, model.actions)])
-    return backed_up(model.tables, actions, vectors, np.arange(Z)[None], True)[0]
+    return validate.floats("alpha", backed_up(tables, actions, vectors, np.arange(Z)[None], True)[0])

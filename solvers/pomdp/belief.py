@@ -1,6 +1,5 @@
 """The belief, and how an action and an observation change it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +8,12 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import in_place, inner
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.model import POMDP, Tables, index_of, require_model
+from bellproof.solvers.pomdp.model import POMDP, Tables, index_of, require_model, unpaid_model
 
 EVERY = -1
 """In place of an observation: all of them."""
+RAREST = 1e-290
+"""The terms of a smaller chance may have underflowed."""
 
 
 class Branches(NamedTuple):
@@ -101,45 +102,25 @@ def observation_probabilities(model: POMDP, belief: ArrayLike, action: int | str
 
 def update(model: POMDP, belief: ArrayLike, action: int | str, observation: int | str) -> Floats:
     """The next belief, b'[s'] = O[a, s', z] sum_s b[s] T[s, a, s'] / P(z | b, a)."""
-    return _step(model, as_belief(model, belief), action, observation, Branches.empty(model))
-
-
-def filter_history(
-    model: POMDP,
-    actions: Sequence[int | str],
-    observations: Sequence[int | str],
-    belief: ArrayLike | None = None,
-) -> Floats:
-    """The beliefs [t, s] for t = 0..n, where `observations[t]` followed `actions[t]`. Row 0 is `belief`."""
-    beliefs = [as_belief(model, belief)]
-    if not (np.iterable(actions) and np.iterable(observations) and len(actions) == len(observations)):
-        raise ValueError("actions and observations must be lists of the same length.")
-    room = Branches.empty(model)
-    for t, (action, observation) in enumerate(zip(actions, observations, strict=True)):
-        try:
-            beliefs.append(_step(model, beliefs[-1], action, observation, room))
-        except ValueError as error:
-            raise ValueError(f"At step {t}: {error}") from None
-    return np.array(beliefs)
+    b, room = as_belief(model, belief), Branches.empty(model)
+    a, z = index_of("action", action, model.actions), index_of("observation", observation, model.observations)
+    branch_from(model.tables, b, a, z, room)
+    if room.chance[z] < RAREST:
+        raise ValueError(no_next_belief(model, a, z, room.chance[z]))
+    scatter(room, z, b)
+    return b
 
 
 def belief_update(
     belief: ArrayLike, action: int, observation: int, transitions: ArrayLike, emissions: ArrayLike
 ) -> Floats:
-    """`update` from arrays: proportional to emissions[a, s', z] sum_s b[s] transitions[s, a, s']."""
-    A, S, _ = validate.floats("emissions", emissions, ("A", "S", "Z")).shape
-    model = POMDP(transitions, emissions, rewards=np.zeros((S, A)), discount=1)
-    return update(model, belief, action, observation)
+    """`update` from arrays: proportional to emissions[a, s', z] sum_s belief[s] transitions[s, a, s']."""
+    return update(unpaid_model(transitions, emissions, 1), belief, action, observation)
 
 
-def _step(model: POMDP, belief: Floats, action: object, observation: object, room: Branches) -> Floats:
-    a, z = index_of("action", action, model.actions), index_of("observation", observation, model.observations)
-    branch_from(model.tables, belief, a, z, room)
-    if room.chance[z] == 0:
-        raise ValueError(
-            f"Observation {model.observations[z]} has probability zero after action {model.actions[a]} "
-            "from this belief, so there is no next belief."
-        )
-    following = np.empty_like(belief)
-    scatter(room, z, following)
-    return following
+def no_next_belief(model: POMDP, action: int, observation: int, chance: float) -> str:
+    """The refusal of an observation that is impossible, or too nearly so for floats."""
+    return (
+        f"Observation {model.observations[observation]} has probability {chance or 'zero'} after action "
+        f"{model.actions[action]} from this belief, so there is no next belief."
+    )

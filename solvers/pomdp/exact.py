@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.threads import watched
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.backup import NOTHING, backed_up, gain_and_forfeit, possible_observations
-from bellproof.solvers.pomdp.model import EPS, MOST_CELLS, POMDP
+from bellproof.solvers.pomdp.backup import NOTHING, backed_up, possible_observations
+from bellproof.solvers.pomdp.model import MOST_CELLS, POMDP
 from bellproof.solvers.pomdp.pruning import prune
+from bellproof.solvers.pomdp.rounding import gain_and_forfeit, pruning_rounding, size_of_values, underflow
+from bellproof.solvers.pomdp.shelves import WIDTH
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
 RELATIVE_TOLERANCE = 1e-8
-SMALLEST = 1e-290
 LONGEST_HORIZON = 10**6
 EXACT_SECONDS = 120.0
 
@@ -39,7 +40,7 @@ class ExactSolution:
         return len(self.stages) - 1
 
     def value(self, belief: ArrayLike | None = None, stage: int = 0) -> float:
-        """The optimal value of the decisions from `stage` on, at a belief (by default the start)."""
+        """The optimal value of the decisions from `stage` on, at a belief [s] (by default the start)."""
         return self.stages[validate.count("stage", stage, 0, self.horizon)].value(belief)
 
     def action(self, belief: ArrayLike | None = None, stage: int = 0) -> int:
@@ -79,11 +80,10 @@ class _Stopped(Exception):
 def solve_exactly(
     model: POMDP, horizon: int, tol: float | None, time_limit: float, max_vectors: int
 ) -> ExactSolution:
-    """Every stage's alpha vectors, or `BudgetExceeded`."""
-    work = _Iteration(model, horizon, tol, max_vectors)
-    limit = watched(work.run, work.stop, time_limit, work.status) or f"the time limit of {time_limit:g} s"
-    solution = ExactSolution(model, tuple(reversed(work.stages)), work.error_bound)
-    if solution.horizon < horizon:
+    """Every stage's alpha vectors, within `tol`; or a refusal of `tol`, or `BudgetExceeded`."""
+    work = Iteration(model, horizon, tol, max_vectors)
+    solution, limit = work.solve(time_limit)
+    if limit:
         raise BudgetExceeded(
             f"Horizon {horizon} outgrew {limit}; the last one finished "
             f"was {solution.horizon}, with {len(solution.stages[0]):,} vectors. Raise that limit or the "
@@ -91,57 +91,73 @@ def solve_exactly(
             "below 1, leave out the horizon to get a policy and bounds on its value.",
             solution,
         )
+    wanted = tol or RELATIVE_TOLERANCE * work.largest
+    if work.error_bound > wanted:
+        weight = work.weights[-1]
+        safe = 2.2 * weight * (pruning_rounding(model) * size_of_values(model, weight) + underflow(model))
+        given = f"tol={tol:g}" if tol else f"The default tol, {wanted:.2g},"
+        raise ValueError(f"{given} is beyond floating point for this model; {safe:.2g} is in reach.")
     return solution
 
 
-class _Iteration:
-    """V_n = prune(H V_{n-1}). If that loses l_n, the error obeys e_n <= discount e_{n-1} + l_n."""
+class Iteration:
+    """V_n = prune(H V_{n-1}). If that loses l_n, the error obeys e_n <= discount e_{n-1} + l_n + rounding."""
 
     def __init__(self, model: POMDP, horizon: int, tol: float | None, max_vectors: int) -> None:
         S, _, Z = model.shape
-        self.model, self.horizon, self.tol, self.max_vectors = model, horizon, tol, max_vectors
+        self.model, self.tol, self.max_vectors = model, tol, max_vectors
+        self.weights = np.cumsum(model.discount ** np.arange(horizon))  # 1 + discount + ..., for n decisions
         self.stop = np.zeros(1, np.int64)
-        self.room = MOST_CELLS // (S + Z)
+        self.room = MOST_CELLS - 3 * WIDTH * S  # in numbers; pruning needs three shelves
         self.possible = [np.flatnonzero(row).tolist() for row in possible_observations(model)]
         self.zero = _Plans(np.zeros((1, S)), np.full((1, Z), NOTHING))
         self.stages = [AlphaVectors(model, self.zero.vectors, np.full(1, NOTHING), self.zero.successors)]
         self.error_bound = 0.0
-        self._prune([(self._project(self.zero.vectors, 0, 0), self.zero)], 1.0)  # compile before timing
+        self.largest = 0.0  # some optimal value is at least this large in size
 
-    def status(self) -> str:
-        """How far it has got, for the progress bar."""
-        return f"horizon {len(self.stages)} of {self.horizon}, from {len(self.stages[-1]):,} vectors"
+    def solve(self, seconds: float) -> tuple[ExactSolution, str]:
+        """The stages that were finished, and the limit that stopped the next, if any."""
+        self._project(self.zero.vectors, 0, 0)  # compile before the clock starts
+        prune(np.zeros((2, 1)), np.arange(3), 1.0, 1, self.stop)
+        limit = ""
+        try:
+            watched(self._run, self.stop, seconds, self._status)
+        except _Stopped as stopped:
+            limit = str(stopped) or f"the time limit of {seconds:g} s"
+        return ExactSolution(self.model, tuple(reversed(self.stages)), self.error_bound), limit
 
-    def run(self) -> str:
-        """Add stages until the horizon, and return the limit of size that prevented it, if any."""
-        model, discount, rewards = self.model, self.model.discount, self.model.tables.rewards
-        S, _, Z = model.shape
-        rounding = 2 * (Z + 2) * (S + 5) * EPS  # 2Z prunings and a backup, with sums of at most S + Z terms
-        gain, forfeit = gain_and_forfeit(model)
-        weights = np.cumsum(discount ** np.arange(self.horizon))  # 1 + discount + ..., for n decisions
-        vectors, error, largest = self.zero.vectors, 0.0, np.abs(rewards.max(axis=1)).max()
-        for weight in weights:
-            noise = rounding * (2 * gain * weight + forfeit + max(-vectors.min(axis=1).max(), 0))
-            tol = self.tol or RELATIVE_TOLERANCE * largest
-            allowance = 0.999 * tol * weight / weights[-1] - discount * error - noise
-            if allowance < noise and self.tol is not None:
-                safe = 2.2 * rounding * (2 * gain + forfeit) * weights[-1] * (1 + weights[-1])
-                raise ValueError(f"tol is {tol:g}, which rounding may exceed; {safe:.2g} is in reach.")
-            floor = min(noise, tol / weights[-1]) or noise
-            try:
-                vectors, stage, loss = self._back_up(vectors, max(allowance, floor, SMALLEST))
-            except _Stopped as stopped:
-                return str(stopped)
-            error = discount * error + loss + noise
+    def _status(self) -> str:
+        return f"horizon {len(self.stages)} of {len(self.weights)}, from {len(self.stages[-1]):,} vectors"
+
+    def _run(self) -> None:
+        """Add stages until the horizon, or until the error is sure to exceed a given `tol`.
+
+        Pruning aims at the default `tol` of the certain beliefs' values, which a penalty for doubt can dwarf.
+        """
+        model, rewards = self.model, self.model.tables.rewards
+        rounding, tiny, (gain, forfeit) = pruning_rounding(model), underflow(model), gain_and_forfeit(model)
+        worst_states = rewards.argmin(axis=0)  # a belief spread over these is among the least valuable
+        vectors, error, certain = self.zero.vectors, 0.0, np.abs(rewards.max(axis=1)).max()
+        for weight in self.weights:
+            top, lowest = max(vectors.max(), 0), min(vectors.min(axis=1).max(), 0)
+            size = 2 * (gain + model.discount * top) + min(
+                forfeit - model.discount * lowest, forfeit * weight
+            )
+            error = model.discount * error + (noise := rounding * size + tiny)
+            if self.tol and error > self.tol:
+                self.error_bound = error
+                return
+            share = (self.tol or RELATIVE_TOLERANCE * certain) / self.weights[-1]
+            allowance = max(0.999 * share * weight - error, min(noise, share) or noise, tiny)
+            vectors, loss = self._back_up(vectors, allowance)
+            error = (error + loss) * (1 + rounding) if gain or forfeit or vectors.any() else 0.0
             self.error_bound = float(max(self.error_bound, error))
-            self.stages.append(stage)
-            self.room -= len(stage)
-            largest = max(largest, np.abs(vectors.max(axis=0)).max() - error)
-        return ""
+            certain = max(certain, np.abs(vectors.max(axis=0)).max() - error)
+            self.largest = max(self.largest, certain, -vectors[:, worst_states].mean(axis=1).max() - error)
 
-    def _back_up(self, following: Floats, allowance: float) -> tuple[Floats, AlphaVectors, float]:
-        """The next vectors as rewards, the same as a stage, and the loss, which is at most `allowance`."""
-        model, sums, worst = self.model, [], 0.0
+    def _back_up(self, following: Floats, allowance: float) -> tuple[Floats, float]:
+        """Add a stage. Returns its vectors as rewards, and the loss, which is at most `allowance`."""
+        model, room, sums, worst = self.model, self.room, [], 0.0
         for action in range(len(model.actions)):
             left, right, loss = self._factors(following, action, allowance / 2)
             sums.append((_Plans(left.vectors + model.tables.rewards[:, action], left.successors), right))
@@ -150,32 +166,42 @@ class _Iteration:
         order = np.argsort(actions, kind="stable")
         actions, successors = actions[order], plans.successors[order]
         vectors = backed_up(model.tables, actions, following, successors, True)
-        return vectors, AlphaVectors(model, model.sign * vectors, actions, successors), worst + loss
+        self.stages.append(AlphaVectors(model, model.sign * vectors, actions, successors))
+        self.room = room - vectors.size - successors.size
+        return vectors, worst + loss
 
     def _factors(self, following: Floats, action: int, allowance: float) -> tuple[_Plans, _Plans, float]:
         """Two sets whose cross sum holds the action's vectors. It is pruned with the other actions'."""
-        observations, lost = self.possible[action], 0.0
-        share = allowance / (2 * len(observations))
-        factors = []
+        observations, room, lost, pruned = self.possible[action], self.room, 0.0, []
         for z in observations:
-            plans, loss = self._pruned_sum(self._project(following, action, z), self.zero, share)
-            factors.append(plans)
+            projected = self._project(following, action, z)
+            plans, loss = self._pruned_sum(projected, self.zero, allowance / (2 * len(observations)))
+            pruned.append((plans.vectors, z, plans.successors[:, z].copy()))
             lost += loss
-        *others, right = sorted(factors, key=lambda plans: len(plans.vectors))
-        left = others[0] if others else self.zero
-        for done, factor in enumerate(others[1:], 1):
-            left, loss = self._pruned_sum(left, factor, (allowance - lost) / (len(others) - done))
+            self.room -= plans.vectors.size
+        pruned.sort(key=lambda factor: len(factor[0]))
+        right = self._after(*pruned.pop())
+        left = self._after(*pruned[0]) if pruned else self.zero
+        for done in range(1, len(pruned)):
+            tolerance = (allowance - lost) / (len(pruned) - done)
+            left, loss = self._pruned_sum(left, self._after(*pruned[done]), tolerance)
             lost += loss
+        self.room = room - sum(array.size for array in (*left, *right))
         return left, right, lost
 
+    def _after(self, vectors: Floats, z: int, chosen: Ints) -> _Plans:
+        successors = np.full((len(chosen), len(self.model.observations)), NOTHING)
+        successors[:, z] = chosen
+        return _Plans(vectors, successors)
+
     def _project(self, following: Floats, action: int, z: int) -> _Plans:
-        successors = np.full((len(following), len(self.model.observations)), NOTHING)
-        successors[:, z] = np.arange(len(following))
+        """What each of the following vectors adds to an action's, if it is chosen after z."""
+        successors = self._after(following, z, np.arange(len(following))).successors
         actions = np.full(len(following), action)
         return _Plans(backed_up(self.model.tables, actions, following, successors, False), successors)
 
     def _pruned_sum(self, one: _Plans, other: _Plans, tolerance: float) -> tuple[_Plans, float]:
-        if len(one.vectors) == len(other.vectors) == 1:
+        if len(one.vectors) == len(other.vectors) == 1 and not self.stop[0]:
             return _Plans(one.vectors + other.vectors, np.maximum(one.successors, other.successors)), 0.0
         fewer_first = (one, other) if len(one.vectors) < len(other.vectors) else (other, one)
         return self._prune([fewer_first], tolerance)[1:]
@@ -185,9 +211,10 @@ class _Iteration:
         parts = [part for pair in sums for part in pair]
         vectors, successors = map(np.concatenate, zip(*parts, strict=True))
         edges = np.array([0, *itertools.accumulate(len(part.vectors) for part in parts)])
-        most = min(self.max_vectors, self.room)
-        (origin, i, j), loss = prune(vectors, edges, tolerance, most, self.stop)
-        if not len(origin):
-            size = f"the limit of {most:,} vectors" if most == self.max_vectors else "the limit of 1 GB"
-            raise _Stopped("" if self.stop[0] else size)
-        return origin, _Plans(vectors[i] + vectors[j], np.maximum(successors[i], successors[j])), loss
+        most = min(self.max_vectors, self.room // (vectors.shape[1] + successors.shape[1]))
+        if most > 0:
+            (origin, i, j), loss = prune(vectors, edges, tolerance, most, self.stop)
+            if len(origin):
+                return origin, _Plans(vectors[i] + vectors[j], np.maximum(successors[i], successors[j])), loss
+        size = f"the limit of {most:,} vectors" if most == self.max_vectors else "the limit of 1 GB"
+        raise _Stopped("" if self.stop[0] else size)

@@ -1,8 +1,6 @@
 """Models from files in Cassandra's format."""
 
-import os
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +9,14 @@ from bellproof.solvers.common.validate import ROW_SUM_WARNING, Floats
 from bellproof.solvers.pomdp.entries import Entries
 from bellproof.solvers.pomdp.grammar import LARGEST_ROW_ERROR, MOST_NUMBERS, Parsed
 from bellproof.solvers.pomdp.model import MOST_CELLS, POMDP, Rows
+from bellproof.solvers.pomdp.paths import Where, as_path
 
 CHUNK = 2**20
 
 
-def read(path: str | os.PathLike[str]) -> Any:
+def read(path: Where) -> Any:
     """The `POMDP` in a file, or the `mdp.MDP` if it declares no observations. Raises `FormatError`."""
-    return build(Parsed(Path(path)))
+    return build(Parsed(as_path(path)))
 
 
 def build(file: Parsed) -> Any:

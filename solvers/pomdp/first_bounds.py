@@ -14,7 +14,7 @@ def first_bound(tables: Tables, blind: bool, accuracy: float, seconds: float, st
 
     Either is the fixed point of a monotone operator H with H(q + c) = Hq + discount c. So for any q, it lies
     between Hq + discount / (1 - discount) times the least and the greatest of Hq - q.
-    Stopping early is therefore safe.
+    Stopping early is therefore safe. Neither is above the largest reward for ever, which limits the rounding.
     """
     deadline, ahead = time.monotonic() + seconds, tables.discount / (1 - tables.discount)
     q, previous, sweeps = np.zeros_like(tables.rewards), np.zeros_like(tables.rewards), 1
@@ -23,7 +23,8 @@ def first_bound(tables: Tables, blind: bool, accuracy: float, seconds: float, st
         change, axis = q - previous, 0 if blind else None
         least, greatest = change.min(axis=axis), change.max(axis=axis)
         if ahead * np.max(greatest - least) <= accuracy or time.monotonic() >= deadline or stop[0]:
-            return np.ascontiguousarray((q + ahead * (least if blind else greatest)).T)
+            ceiling = tables.rewards.max() / (1 - tables.discount)
+            return np.minimum(q + ahead * (least if blind else greatest), ceiling).T.copy()
         if sweeps * len(tables.moves.value) < 2**18:
             sweeps *= 2
 
@@ -36,8 +37,9 @@ def _sweep(tables: Tables, blind: bool, sweeps: int, q: Floats, previous: Floats
     totals, seen = np.zeros((tables.n_observations, A)), np.empty(tables.n_observations, np.int64)
     marked = np.zeros(tables.n_observations, np.int64)
     for _ in range(sweeps):
-        for row in range(S * A):
-            previous.flat[row] = q.flat[row]
+        for s in range(S):
+            for a in range(A):
+                previous[s, a] = q[s, a]
         for s in range(S):
             for a in range(A):
                 future, count = 0.0, 0

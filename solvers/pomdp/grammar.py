@@ -7,11 +7,10 @@ import numpy as np
 
 from bellproof.solvers.common.validate import ROW_SUM_LIMIT, Floats
 from bellproof.solvers.pomdp.entries import ANY, Entries
-from bellproof.solvers.pomdp.model import LARGEST_PAYOFF, MOST_CELLS
+from bellproof.solvers.pomdp.model import LARGEST_PAYOFF, MOST_CELLS, MOST_ROWS
 from bellproof.solvers.pomdp.tokens import END, HEADERS, INTEGER, KEYWORDS, NAME, NUMBER, Tokens, shown
 
 MOST_NAMES = 2**20
-MOST_ROWS = 2**24
 MOST_NUMBERS = 2**25
 LARGEST_ROW_ERROR = ROW_SUM_LIMIT + 1e-12
 SENSES = {"reward": "max", "rewards": "max", "cost": "min", "costs": "min"}
@@ -31,6 +30,7 @@ class Parsed:
             kind: {name: i for i, name in enumerate(names)} for kind, names in self.names.items()
         }
         self.start = self._start(*start) if start else self._even_over(np.ones(len(self.names["state"])))
+        self._reset = self.start.nonzero(), self.start[self.start > 0] / self.start.sum()
         self._fields = {table: ["action", "state", "state"] for table in "TR"}
         if "observation" in self.names:
             self._fields["R"] += ["observation"]
@@ -162,12 +162,10 @@ class Parsed:
             entries.add(fields, 1 / shape[-1], position)
         elif table == "T" and len(shape) == 2 and tokens.take("identity"):
             entries.add_block(fields, (np.arange(shape[0]),) * 2, 1.0, position)
+        elif table == "T" and len(shape) == 1 and tokens.take("reset"):
+            entries.add_block(fields, *self._reset, position)
         else:
-            reset = table == "T" and len(shape) == 1 and tokens.take("reset")
-            numbers = (
-                self.start / self.start.sum() if reset else self._numbers(math.prod(shape), table, position)
-            )
-            block = np.reshape(numbers, shape)
+            block = np.reshape(self._numbers(math.prod(shape), table, position), shape)
             entries.add_block(fields, block.nonzero(), block[block != 0], position)
         if entries.stored > MOST_NUMBERS:
             raise tokens.error(f"{table} is too large: it has more than {MOST_NUMBERS:,} entries.", position)

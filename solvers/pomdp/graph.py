@@ -1,6 +1,6 @@
 """The beliefs that the point-based search has reached, and the bounds last computed at their successors.
 
-All room is reserved at the start; the system hands over memory only as it is first written.
+Compiled code never allocates here: when the room is used up, the search moves to a larger graph.
 """
 
 import math
@@ -16,25 +16,25 @@ from bellproof.solvers.pomdp.shelves import NONE
 Records = NDArray[Any]
 Record = Any
 
-EDGE = np.dtype(
-    [
-        ("lower", "f8"),
-        ("upper", "f8"),
-        ("chance", "f8"),
-        ("observation", "i4"),
-        ("node", "i4"),  # where it leads, or NONE if it has never been followed
-        ("plan", "i4"),  # the plan that is worth `lower`
-        ("plans_seen", "i4"),  # only later plans and points can improve these bounds
-        ("points_seen", "i8"),
-    ]
-)
+_EDGE_FIELDS = [
+    ("lower", "f8"),
+    ("upper", "f8"),
+    ("chance", "f8"),
+    ("observation", "i4"),
+    ("node", "i4"),  # where it leads, or NONE if it has never been followed
+    ("plan", "i4"),  # the plan that is worth `lower`
+    ("plans_seen", "i4"),  # only later plans and points can improve these bounds
+    ("points_seen", "i8"),
+]
+EDGE = np.dtype((np.record, _EDGE_FIELDS))
 """The belief after an action and an observation. The belief itself is recomputed, and not stored."""
 
 NODE = np.dtype(
-    [("edge", "i8"), ("begin", "i8"), ("end", "i8"), ("key", "u8"), ("point", "i8"), ("on_path", "i8")]
+    (np.record, [(field, "i8") for field in ("edge", "begin", "end", "key", "next", "point", "on_path")])
 )
 """A stored belief, with entries from `begin` to `end`. Its bounds are in the edge that first led to it."""
 
+SLOTS = 2**16
 NODES, EDGES = range(2)
 
 
@@ -47,7 +47,7 @@ class Graph(NamedTuple):
     q: Floats
     states: Ints
     mass: Floats
-    table: Ints  # a hash table of node numbers plus one
+    table: Ints  # a hash table of nodes, each of which names the `next` in its slot
     used: Ints  # how many NODES and EDGES there are
 
     @classmethod
@@ -62,7 +62,7 @@ class Graph(NamedTuple):
             np.empty((nodes, A)),
             np.empty(entries, np.int64),
             np.empty(entries),
-            np.zeros(2 * nodes, np.int64),
+            np.full(SLOTS, NONE),
             np.zeros(2, np.int64),
         )
 
@@ -92,25 +92,26 @@ def follow(graph: Graph, edge: int, states: Ints, mass: Floats) -> int:
     Beliefs that agree to about eleven digits share a node. That only steers the search: no bound is ever
     copied from one belief to another.
     """
-    key = np.uint64(0)
+    mixed = np.uint64(0)
     for i in range(len(states)):
         rounded = np.uint64(np.int64(math.log(mass[i]) * 2.0**36 - 0.5))
-        key = (key ^ (key >> np.uint64(29)) ^ rounded) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(states[i])
-    slot = np.int64((key ^ (key >> np.uint64(32))) % np.uint64(len(graph.table)))
-    while graph.table[slot] and graph.nodes[graph.table[slot] - 1].key != key:
-        slot = (slot + 1) % len(graph.table)
-    if not graph.table[slot]:
+        mixed = (mixed ^ rounded) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(states[i])
+        mixed ^= mixed >> np.uint64(29)
+    key = np.int64(mixed >> np.uint64(1))
+    number = graph.table[key % SLOTS]
+    while number != NONE and graph.nodes[number].key != key:
+        number = graph.nodes[number].next
+    if number == NONE:
         number = graph.used[NODES]
         node = graph.nodes[number]
         node.begin = graph.nodes[number - 1].end if number else 0
-        node.edge, node.end, node.key = edge, node.begin + len(states), key
-        node.point, node.on_path = NONE, 0
+        node.edge, node.end, node.point, node.on_path = edge, node.begin + len(states), NONE, 0
         for i in range(len(states)):
             graph.states[node.begin + i], graph.mass[node.begin + i] = states[i], mass[i]
-        graph.fan[number, 0] = NONE
-        graph.table[slot] = graph.used[NODES] = number + 1
-    graph.edges[edge].node = graph.table[slot] - 1
-    return graph.table[slot] - 1
+        node.key, node.next = key, graph.table[key % SLOTS]
+        graph.fan[number, 0], graph.table[key % SLOTS], graph.used[NODES] = NONE, number, number + 1
+    graph.edges[edge].node = number
+    return number
 
 
 @inner

@@ -15,6 +15,8 @@ from bellproof.solvers.common.validate import Floats, Ints
 EPS = float(np.finfo(np.float64).eps)
 MOST_CELLS = 2**27
 """The largest table, in numbers, that a model may hold."""
+MOST_ROWS = 2**24
+"""The most pairs of a state and an action."""
 LARGEST_PAYOFF = 1e100
 
 
@@ -31,7 +33,9 @@ class Rows(NamedTuple):
         width = matrix.shape[-1]
         cells = np.flatnonzero(matrix)
         first = np.searchsorted(cells, np.arange(0, matrix.size + 1, width))
-        return cls(first, cells % width, matrix.ravel()[cells])
+        values = matrix.ravel()[cells]
+        cells -= np.repeat(np.arange(0, matrix.size, width), np.diff(first))
+        return cls(first, cells, values)
 
     def owners(self) -> Ints:
         """The row of each stored entry."""
@@ -39,7 +43,10 @@ class Rows(NamedTuple):
 
     def sums(self) -> Floats:
         """The sum of each row."""
-        return np.bincount(self.owners(), self.value, len(self.first) - 1).astype(np.float64)
+        sums, filled = np.zeros(len(self.first) - 1), self.first[:-1] < self.first[1:]
+        with np.errstate(over="ignore"):
+            sums[filled] = np.add.reduceat(self.value, self.first[:-1][filled])
+        return sums
 
     def rescaled(self) -> "Rows":
         """Each row over its sum. One that is right up to rounding stays, so twice is the same as once."""
@@ -163,6 +170,12 @@ class POMDP:
         return *moves, *signals, *rest, self.sense, self.start, self.states, self.actions, self.observations
 
 
+def unpaid_model(transitions: ArrayLike, emissions: ArrayLike, discount: float) -> POMDP:
+    """A model without payoffs, for the functions that take plain arrays."""
+    emissions = validate.floats("emissions", emissions, ("A", "S", "Z"))
+    return POMDP(transitions, emissions, rewards=np.zeros(emissions.shape[1::-1]), discount=discount)
+
+
 def require_model(model: object) -> None:
     """Refuse anything but a POMDP."""
     if not isinstance(model, POMDP):
@@ -205,8 +218,8 @@ def _moves(transitions: Any) -> tuple[Rows, int, int]:
         S, A, _ = dense.shape
         return _distributions("transitions", Rows.of(dense), (S, A)), S, A
     shape = transitions.shape
-    if len(shape) != 2 or 0 in shape or shape[0] % shape[1] or shape[0] > MOST_CELLS:
-        raise ValueError(f"transitions has shape {shape}; expected (S*A, S), S*A at most {MOST_CELLS:,}.")
+    if len(shape) != 2 or 0 in shape or shape[0] % shape[1] or shape[0] > MOST_ROWS:
+        raise ValueError(f"transitions has shape {shape}; expected (S*A, S), S*A at most {MOST_ROWS:,}.")
     matrix = sparse.csr_array(transitions, copy=True)
     matrix.check_format()
     matrix.sum_duplicates()

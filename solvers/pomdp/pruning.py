@@ -16,6 +16,7 @@ from bellproof.solvers.pomdp.simplex import SLACK, Basis, begin, enter_slack, en
 
 RECENT = 32
 DROPPED, WITNESS, STUCK = range(3)
+Candidate = tuple[int, int, int]
 
 
 class _Kept(NamedTuple):
@@ -73,7 +74,7 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
     n, candidates = parts.shape[1], 0
     for g in range(0, len(edges) - 1, 2):
         candidates += (edges[g + 1] - edges[g]) * (edges[g + 2] - edges[g + 1])
-    most = max(0, min(most, 2 * candidates))
+    most = min(most, 2 * candidates)
     shelved = np.empty((len(parts) // WIDTH + 1, n, WIDTH))
     for k in range(len(parts)):
         put(shelved, k, parts[k])
@@ -82,7 +83,7 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
     kept = _Kept(vectors, shelves, np.empty((1, n, WIDTH)), np.zeros(RECENT + 1, np.int64))
     room = _Room(np.empty(n), np.zeros(n), np.empty(n, np.int64), np.empty(n), np.empty(WIDTH))
     basis, w, shortfall = new_basis(n), np.empty(n), np.empty(len(parts))
-    count, loss, winner = 0, 0.0, (0, 0, 0)
+    count, loss, winner = 0, 0.0, (NONE, NONE, NONE)
     for g in range(len(edges) // 2):
         middle, end = edges[2 * g + 1], edges[2 * g + 2]
         for i in range(edges[2 * g], middle):
@@ -101,7 +102,11 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
                         _compare(room.mixture, parts[i], shelved, j, end, shortfall, room.scores)
                         shortfall[j] = margin
                         break
-                    best = _best_candidate(shelved, edges, margin, room) if verdict == WITNESS else winner
+                    best = (
+                        _best_candidate(shelved, edges, margin, room, winner)
+                        if verdict == WITNESS
+                        else winner
+                    )
                     winner = (g, i, j) if best == winner else best  # in any doubt, keep the candidate itself
                     if count >= most:
                         return survivors[:0], 0.0
@@ -217,12 +222,15 @@ def _compare(
 
 
 @inner
-def _best_candidate(shelved: Floats, edges: Ints, lead: float, room: _Room) -> tuple[int, int, int]:
-    """The best candidate at the witness, which is first moved a little off the edges, where ties lie."""
+def _best_candidate(shelved: Floats, edges: Ints, lead: float, room: _Room, winner: Candidate) -> Candidate:
+    """The best candidate at the witness, which is first moved a little off the edges, where ties lie.
+
+    If the witness is not a number, it is still `winner`.
+    """
     for s in range(len(room.belief)):
         room.states[s] = s
         room.mass[s] = room.belief[s] + lead * (1 + s * 0.618034 % 1) / (32 * len(room.belief))
-    winner, highest = (0, 0, 0), -np.inf
+    highest = -np.inf
     for g in range(len(edges) // 2):
         first, middle, last = edges[2 * g], edges[2 * g + 1], edges[2 * g + 2]
         i, left = best_above(shelved, first, middle, room.states, room.mass, -np.inf, room.scores)

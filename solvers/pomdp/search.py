@@ -81,7 +81,7 @@ def _is_full(search: Search) -> bool:
     )
 
 
-@inner
+@kernel(inline="always")
 def _step(search: Search, node: int, enough: float, sampled: bool) -> int:
     """The next node of a trial: by the most promising action, then the largest weighted excess of gap."""
     graph = search.graph
@@ -105,7 +105,7 @@ def _step(search: Search, node: int, enough: float, sampled: bool) -> int:
     return follow(graph, chosen, states, mass)
 
 
-@inner
+@kernel(inline="always")
 def _back_up(search: Search, node: int) -> None:
     """Apply the Bellman operator to both bounds at a node."""
     graph, plans = search.graph, search.plans
@@ -127,7 +127,7 @@ def _back_up(search: Search, node: int) -> None:
         raise_lower(plans, own, states, mass)
 
 
-@inner
+@kernel(inline="always")
 def _expand(search: Search, node: int) -> None:
     """Give a node its edges, and its actions the bounds that the corners give."""
     graph, points, branches = search.graph, search.points, search.branches

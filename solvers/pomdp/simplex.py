@@ -19,7 +19,7 @@ from bellproof.solvers.common.validate import Floats, Ints
 SLACK = -1
 SMALLEST_PIVOT = 1e-12
 INFEASIBILITY = 1e-15
-MOST_COLUMNS = 1024
+MOST_NUMBERS = 2**24
 
 
 class Basis(NamedTuple):
@@ -40,7 +40,7 @@ class Basis(NamedTuple):
 @kernel
 def new_basis(n: int) -> Basis:
     """Room for a program over n states."""
-    most = min(n + 1, MOST_COLUMNS)
+    most = min(n + 1, 1024, 2 + MOST_NUMBERS // n)
     inverse, holds = np.empty((most, n + 1)), np.empty(n + 1, np.int64)
     return Basis(inverse, np.empty(most, np.int64), np.empty(n), holds, np.empty(n + 1))
 

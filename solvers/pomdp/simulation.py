@@ -20,7 +20,10 @@ from bellproof.solvers.pomdp.model import POMDP, Rows, Tables, index_of, require
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
 Policy = ExactSolution | BoundedSolution | AlphaVectors | Callable[[Floats], int | str]
+Rule = Callable[[int, Floats], Ints]
+"""The actions at step t, for beliefs [run, s]."""
 BLOCK = 256
+MOST_BELIEF_ENTRIES = 2**22
 MOST_STEPS = 2**26
 
 
@@ -45,7 +48,8 @@ class Simulation:
     def stderr(self) -> float:
         """The standard error of the mean; infinite after a single run."""
         runs = len(self.returns)
-        return float(self.returns.std(ddof=1)) / math.sqrt(runs) if runs > 1 else math.inf
+        length = float(np.hypot.reduce(self.returns - self.mean))  # squares could underflow
+        return length / math.sqrt(runs * (runs - 1)) if runs > 1 else math.inf
 
 
 def simulate(
@@ -76,32 +80,45 @@ def simulate(
         raise ValueError(
             f"{runs:,} runs of {steps:,} steps are more than the {MOST_STEPS:,} that can be kept."
         )
-    work = functools.partial(_run_block, model, policy, steps, draw_key(rng))
-    blocks = spread(work, runs, block=BLOCK, n_jobs=n_jobs, description="Simulating", total=runs * steps)
+    work = functools.partial(_run_block, model, _rule(model, policy, steps), steps, draw_key(rng))
+    block = min(BLOCK, 1 + MOST_BELIEF_ENTRIES // len(model.states))
+    blocks = spread(work, runs, block=block, n_jobs=n_jobs, description="Simulating", total=runs * steps)
     states, actions, observations = np.concatenate(list(blocks), axis=1)
     returns = model.payoffs[states, actions] @ model.discount ** np.arange(steps)
     return Simulation(states, actions, observations, returns)
 
 
-def _run_block(model: POMDP, policy: Policy, steps: int, key: int, runs: range, progress: Progress) -> Ints:
+def _run_block(model: POMDP, rule: Rule, steps: int, key: int, runs: range, progress: Progress) -> Ints:
     streams, hidden = _begin(Rows.of(model.start.copy()), key, runs.start, len(runs))
     beliefs, branches = np.tile(model.start, (len(runs), 1)), Branches.empty(model)
     history = np.empty((3, len(runs), steps), np.int64)
     for t in range(steps):
-        actions = _choose(model, policy, t, beliefs)
+        actions = rule(t, beliefs)
         history[0, :, t], history[1, :, t] = hidden, actions
         history[2, :, t] = _advance(model.tables, actions, streams, hidden, beliefs, branches)
         progress.advance(len(runs))
     return history
 
 
-def _choose(model: POMDP, policy: Policy, t: int, beliefs: Floats) -> Ints:
+def _rule(model: POMDP, policy: Policy, steps: int) -> Rule:
     if callable(policy):
-        return np.array([index_of("The policy's action", policy(b), model.actions) for b in beliefs.copy()])
-    if isinstance(policy, ExactSolution | BoundedSolution):
-        policy = policy.stages[t] if isinstance(policy, ExactSolution) else policy.policy
-    best = np.argmax(policy.model.sign * (beliefs @ policy.vectors.T), axis=1)
-    return validate.indices("The policy's actions", policy.actions[best], len(model.actions))
+        return functools.partial(_ask, policy, model.actions)
+    if isinstance(policy, ExactSolution):
+        stages = policy.stages[:steps]
+    else:
+        stages = (policy.policy if isinstance(policy, BoundedSolution) else policy,)
+    actions = [validate.indices("The policy's actions", each.actions, len(model.actions)) for each in stages]
+    return functools.partial(_best, policy.model.sense, [each.vectors for each in stages], actions)
+
+
+def _ask(policy: Callable[[Floats], int | str], names: tuple[str, ...], _: int, beliefs: Floats) -> Ints:
+    return np.array([index_of("The policy's action", policy(b), names) for b in beliefs.copy()])
+
+
+def _best(sense: str, vectors: list[Floats], actions: list[Ints], t: int, beliefs: Floats) -> Ints:
+    stage = min(t, len(vectors) - 1)
+    values = beliefs @ vectors[stage].T
+    return actions[stage][values.argmax(axis=1) if sense == "max" else values.argmin(axis=1)]
 
 
 @inner

@@ -40,12 +40,12 @@ def solve(
     """Solve V(b) = best over a of b . payoffs[:, a] + discount sum_z P(z | b, a) V(b').
 
     With a `horizon`, exactly and at every belief: that many decisions, then nothing. `error_bound` is at most
-    `tol`, which is absolute, and by default 1e-8 of the largest value or what rounding allows. Past
-    `time_limit` seconds (120) or `max_vectors` in one set (100,000), it raises `BudgetExceeded`.
+    `tol`, which is absolute, and by default 1e-8 of the largest value; one that floats can't reach is
+    refused. Past `time_limit` seconds (120) or `max_vectors` in a set (100,000), it raises `BudgetExceeded`.
 
     Without one, from the start belief: a policy, and bounds on the optimum. The search stops when they are
-    `gap` apart (1e-4, times the largest payoff if that is below 1) or after `time_limit` seconds (10).
-    Neither limit counts the time that a first call spends compiling.
+    `gap` apart or after `time_limit` seconds (10). The default gap is 1e-4, times the size of the payoffs if
+    that is below 1, or 1e-8 of the value if that is more. No limit counts the time spent compiling.
     """
     require_model(model)
     tol, gap, time_limit = (

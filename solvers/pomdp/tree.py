@@ -15,10 +15,10 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.pomdp.backup import gain_and_forfeit, relative_rounding
 from bellproof.solvers.pomdp.belief import EVERY, Branches, as_belief, branch_from, scatter
-from bellproof.solvers.pomdp.exact import EXACT_SECONDS, LONGEST_HORIZON, BudgetExceeded, solve_exactly
-from bellproof.solvers.pomdp.model import MOST_CELLS, POMDP, Tables
+from bellproof.solvers.pomdp.exact import EXACT_SECONDS, LONGEST_HORIZON, BudgetExceeded, Iteration
+from bellproof.solvers.pomdp.model import EPS, MOST_CELLS, POMDP, Tables
+from bellproof.solvers.pomdp.rounding import backup_rounding, size_of_values, underflow
 
 FEW_VECTORS = 1000
 CHUNK = 2**20
@@ -26,7 +26,7 @@ IGNORED_BITS = 10
 """Beliefs whose entries differ only in so many last bits are merged."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LookAhead:
     """The optimal `value` of a belief, an optimal first `action`, and the value `q[a]` of starting with a.
 
@@ -51,14 +51,14 @@ class _Level(NamedTuple):
 def look_ahead(
     model: POMDP, horizon: int, belief: ArrayLike | None = None, *, time_limit: float = EXACT_SECONDS
 ) -> LookAhead:
-    """Solve `horizon` decisions from one belief, by default the start. May raise `BudgetExceeded`."""
+    """Solve `horizon` decisions from one belief b[s], by default the start. May raise `BudgetExceeded`.
+
+    q[a] = b . payoffs[:, a] + discount sum_z P(z | b, a) V(b'), where V is optimal for the other decisions.
+    """
     beliefs = as_belief(model, belief)[None]
     horizon = validate.count("horizon", horizon, 1, LONGEST_HORIZON)
     time_limit = validate.number("time_limit", time_limit, 0, strict=True)
-    try:
-        tail = solve_exactly(model, horizon - 1, None, time_limit / 4, FEW_VECTORS)
-    except BudgetExceeded as error:
-        tail = error.partial
+    tail, _ = Iteration(model, horizon - 1, None, FEW_VECTORS).solve(time_limit / 4)
     depth, levels = horizon - tail.horizon, []
     with Progress("Looking ahead", depth) as progress:
         tree = _Tree(model, time_limit * 3 / 4, progress)
@@ -78,9 +78,9 @@ def look_ahead(
         future = np.bincount(source, chance * values[target], rewards.size).reshape(rewards.shape)
         q = rewards + model.discount * future
         values = q.max(axis=1)
-    gain, forfeit = gain_and_forfeit(model)
-    largest = (2 * gain + forfeit) * np.sum(model.discount ** np.arange(horizon))
-    error_bound = tail.error_bound + depth * largest * (2.0 ** (IGNORED_BITS - 52) + relative_rounding(model))
+    size = size_of_values(model, np.sum(model.discount ** np.arange(horizon)))
+    noise = size * (2.0**IGNORED_BITS * EPS + backup_rounding(model)) + underflow(model)
+    error_bound = tail.error_bound + depth * noise
     return LookAhead(float(model.sign * values[0]), int(q[0].argmax()), model.sign * q[0], float(error_bound))
 
 

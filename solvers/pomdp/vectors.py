@@ -42,7 +42,8 @@ class AlphaVectors:
 
     def value(self, belief: ArrayLike | None = None) -> float:
         """The best of vectors[k] . belief."""
-        return float(self.vectors[self.best(belief)] @ as_belief(self.model, belief)) + 0.0
+        values = self.vectors @ as_belief(self.model, belief)
+        return float(values[np.argmax(self.model.sign * values)]) + 0.0
 
     def action(self, belief: ArrayLike | None = None) -> int:
         """The first action of the best plan."""

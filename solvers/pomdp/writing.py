@@ -1,8 +1,6 @@
 """Models in Cassandra's format, and solutions as pomdp-solve's .alpha and .pg files."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,11 @@ from bellproof.solvers.pomdp.anytime import BoundedSolution
 from bellproof.solvers.pomdp.backup import NOTHING
 from bellproof.solvers.pomdp.exact import ExactSolution
 from bellproof.solvers.pomdp.model import POMDP, Rows
+from bellproof.solvers.pomdp.paths import Where, save
 from bellproof.solvers.pomdp.tokens import KEYWORDS, NAME
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
 Solved = ExactSolution | BoundedSolution | AlphaVectors
-Where = str | os.PathLike[str]
 
 
 def write(model: Any, path: Where) -> None:
@@ -50,7 +48,7 @@ def plans_of(solution: Solved) -> AlphaVectors:
 
 
 def _save(path: Where, lines: Iterable[str]) -> None:
-    Path(path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
+    save(path, "".join(f"{line}\n" for line in lines).encode())
 
 
 def _joined(numbers: Floats) -> str:

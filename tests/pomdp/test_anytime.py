@@ -64,7 +64,7 @@ def test_degenerate_models(shape, discount, scale):
 
 def test_running_out_is_reported_and_the_bounds_still_overlap(monkeypatch):
     timed = pomdp.solve(HARD, time_limit=0.2)
-    monkeypatch.setattr(anytime, "MEMORY", 2**16)
+    monkeypatch.setattr(anytime, "MEMORY", (2**16,))
     cramped = pomdp.solve(HARD, time_limit=60)
     assert (timed.stopped_by, timed.converged, cramped.stopped_by) == ("time", False, "memory")
     assert max(timed.lower, cramped.lower) < min(timed.upper, cramped.upper)

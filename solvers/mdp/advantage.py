@@ -1,4 +1,4 @@
-"""q(s, a) - v(s) at discount 1, with an error that is small wherever v is nearly level.
+"""q(s, a) - v(s) without a discount, with an error that is small wherever v is nearly level.
 
 An error in it is repeated at every step of a process that may last 1e12 steps. So values are kept in twice
 the working precision, as the sum of the two rows of an array [2, s], and only their differences are used.
@@ -8,8 +8,8 @@ import numpy as np
 
 from bellproof.solvers.common.compiled import in_place, kernel
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp.intake import two_sum
 from bellproof.solvers.mdp.rows import Rows
+from bellproof.solvers.mdp.sums import two_sum
 
 
 @kernel
@@ -23,9 +23,10 @@ def advantages(
     starts, ends, states, chances = rows
     gains, noise = np.empty(rewards.size, np.float64), np.empty(rewards.size, np.float64)
     for row in range(rewards.size):
-        s, total, error, size = owners[row], 0.0, 0.0, 0.0
-        for k in range(np.int64(starts[row]), np.int64(ends[row])):
-            coarse, fine = values[0, states[k]] - values[0, s], values[1, states[k]] - values[1, s]
+        s, start, total, error, size = owners[row], np.int64(starts[row]), 0.0, 0.0, 0.0
+        for k in range(start, np.int64(ends[row])):
+            after = np.int64(states[k]) if states.size else k - start
+            coarse, fine = values[0, after] - values[0, s], values[1, after] - values[1, s]
             total, lost = two_sum(total, chances[k] * (coarse + fine))
             error += lost
             size += chances[k] * (abs(coarse) + abs(fine))

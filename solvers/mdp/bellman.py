@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.common.compiled import in_place, inlined, inner
 from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.rows import Rows, expectation, unsigned
@@ -15,6 +15,8 @@ from bellproof.solvers.mdp.rows import Rows, expectation, unsigned
 TINY = 1e-290
 """Values smaller than this, but not zero, count as this large, which covers any underflow."""
 HUGE = 1e300
+Answer = tuple[Floats, Ints, float]
+"""Values, a policy and an error bound."""
 
 
 class Problem(NamedTuple):
@@ -68,7 +70,7 @@ def lower(x: float, y: float) -> float:
     return x if x < y else y
 
 
-@in_place
+@inner
 def greedy_backup(
     rows: Rows,
     rewards: Floats,

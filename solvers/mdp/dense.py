@@ -14,21 +14,23 @@ from bellproof.solvers.common.compiled import in_place, inlined, kernel
 from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp import intake
+from bellproof.solvers.mdp.bellman import largest
 from bellproof.solvers.mdp.rows import BLOCK, Rows, dense_rows, unsigned
 
 Words = NDArray[np.uint64]
 
 
 class Checksums(NamedTuple):
-    """A hash of the bits in each row of `table`. Any edit, however small, changes it but for 1 in 2^32."""
+    """A hash of the bits in each row of `chances`. Any edit, however small, changes it but for 1 in 2^32."""
 
-    table: Floats
+    chances: Floats
     expected: Words
 
     def verify(self, rows: Ints | None = None) -> None:
         """Refuse if any of these rows, or of all, has changed."""
-        rows = np.arange(len(self.table)) if rows is None else rows
-        if _sums(self.table, rows)[1].tobytes() != self.expected[rows].tobytes():
+        rows = np.arange(self.expected.size) if rows is None else rows
+        found = _sums(self.chances, self.chances.size // self.expected.size, rows)[1]
+        if found.tobytes() != self.expected[rows].tobytes():
             raise ValueError(
                 "transitions was changed after the MDP was made, and an array this large isn't copied. "
                 "Make the MDP again, or give it transitions.copy()."
@@ -48,16 +50,19 @@ def is_mostly_zero(dense: Floats) -> bool:
 
 
 @kernel
-def contenders(rewards: Floats, discount: float, values: Floats, policy: Ints, bound: float) -> Ints:
+def contenders(
+    rewards: Floats, discount: float, rounding: float, values: Floats, policy: Ints, bound: float
+) -> Ints:
     """The rows that an answer rests on. No other would be best even if it led straight to the best state."""
     n_states, n_actions = rewards.shape
     rows, count, top = np.empty(rewards.size, np.int64), 0, -np.inf
     for s in range(n_states):
         top = max(top, values[s])
+    reach = discount * top + 2 * bound + rounding * largest(values)
     for s in range(n_states):
         for a in range(n_actions):
             rows[count] = s * n_actions + a
-            count += (a == policy[s]) | (rewards[s, a] + discount * top + 3 * bound >= values[s])
+            count += (a == policy[s]) | (rewards[s, a] + reach >= values[s])
     return rows[:count]
 
 
@@ -65,15 +70,15 @@ def dense_model(
     dense: Floats, name: str, payoffs: Floats, sign: float
 ) -> tuple[Rows, float, Checksums | None]:
     """Checked rows, the relative error of a backup, and checksums unless rescaling made a copy anyway."""
-    table = dense.reshape(-1, len(dense))
-    sums, checksums = _sums(table, np.arange(len(table)))
+    n, rows = len(dense), dense_rows(dense)
+    sums, checksums = _sums(rows[3], n, np.arange(payoffs.size))
     if (slack := _slack(sums, payoffs, sign)) <= intake.AS_TYPED:
-        return dense_rows(table), intake.backup_error(len(dense), slack), Checksums(table, checksums)
+        return rows, intake.backup_error(n, slack), Checksums(rows[3], checksums)
     if not np.isfinite(sums).all():
         validate.refuse_where("transitions", dense, ~np.isfinite(dense) | (dense < 0), "a probability")
     intake.check_actions(name, payoffs, sign, sums.reshape(payoffs.shape))
-    rescaled = table / np.where(np.isfinite(payoffs).ravel(), sums, np.inf)[:, None]
-    return dense_rows(rescaled), intake.backup_error(len(dense), 0), None
+    rescaled = dense.reshape(-1, n) / np.where(np.isfinite(payoffs).ravel(), sums, np.inf)[:, None]
+    return dense_rows(rescaled), intake.backup_error(n, 0), None
 
 
 @in_place
@@ -94,31 +99,32 @@ def _keys(n: int) -> Words:
     return np.random.PCG64(0).random_raw(n)
 
 
-def _sums(table: Floats, rows: Ints) -> tuple[Floats, Words]:
+def _sums(chances: Floats, n_states: int, rows: Ints) -> tuple[Floats, Words]:
     """Each row's sum, NaN if it has a negative entry, and its checksum."""
-    found, keys = (np.empty(rows.size), np.empty(rows.size, np.uint64)), _keys(table.shape[1])
-    split(_fill_sums, rows.size, rows.size * keys.size // 4, table, rows, keys, *found)
+    found = np.empty(rows.size), np.empty(rows.size, np.uint64)
+    split(_fill_sums, rows.size, rows.size * n_states // 4, chances, rows, _keys(n_states), *found)
     return found
 
 
 @in_place
 def _fill_sums(
-    table: Floats, rows: Ints, keys: Words, sums: Floats, checksums: Words, first: int, last: int
+    chances: Floats, rows: Ints, keys: Words, sums: Floats, checksums: Words, first: int, last: int
 ) -> None:
     for i in range(first, last):
-        total, checksum = 0.0, unsigned(0)
-        for k in range(0, keys.size, BLOCK):
-            part, hashed = _block_sums(table[rows[i], k : k + BLOCK], keys[k : k + BLOCK])
-            total, checksum = total + part, checksum + hashed
+        total, checksum, k = 0.0, unsigned(0), 0
+        while k < keys.size:
+            part, hashed = _block_sums(chances, rows[i] * keys.size, k, min(k + BLOCK, keys.size), keys)
+            total, checksum, k = total + part, checksum + hashed, k + BLOCK
         sums[i], checksums[i] = total, checksum
 
 
 @inlined(fastmath={"reassoc"})
-def _block_sums(chances: Floats, keys: Words) -> tuple[float, int]:
+def _block_sums(chances: Floats, start: int, first: int, last: int, keys: Words) -> tuple[float, int]:
     """The hash is NH (Black and others, 1999): add a key to each entry, and multiply its two halves."""
     total, hashed = 0.0, unsigned(0)
-    for k in range(chances.size):
-        total += np.nan if chances[k] < 0 else chances[k]
-        word = np.float64(chances[k]).view(np.uint64) + keys[k]
+    for s in range(unsigned(first), unsigned(last)):
+        chance = chances[unsigned(start) + s]
+        total += np.nan if chance < 0 else chance
+        word = np.float64(chance).view(np.uint64) + keys[s]
         hashed += (word & unsigned(0xFFFFFFFF)) * (word >> unsigned(32))
     return total, hashed

@@ -13,22 +13,33 @@ from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.threads import ENTRIES_PER_THREAD, split
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp import gauss_seidel, small, tolerance
-from bellproof.solvers.mdp.bellman import Problem, certify, extremes, greedy_backup, largest, policy_backup
+from bellproof.solvers.mdp import gauss_seidel, refinement, small, tolerance
+from bellproof.solvers.mdp.bellman import (
+    Answer,
+    Problem,
+    certify,
+    extremes,
+    greedy_backup,
+    largest,
+    policy_backup,
+)
 from bellproof.solvers.mdp.improvement import Improver
 from bellproof.solvers.mdp.linear import SLICE, Evaluator
 from bellproof.solvers.mdp.linear_program import linear_program
 from bellproof.solvers.mdp.rows import Index, Rows
 
 METHODS = ("auto", "policy_iteration", "value_iteration", "modified_policy_iteration", "linear_program")
-Answer = tuple[Floats, Ints, float]
-"""Values, a policy and an error bound."""
+MAX_BACKUPS = 1e6
+"""If cutting the residual tenfold takes more, even a method asked for by name ends in policy iteration."""
 MAX_RENUMBERED = 500_000
 """Renumbering makes sweeps faster, but it copies the model: with more states, memory matters more."""
 
 
-def solve(problem: Problem, tol: float | None, method: str) -> Answer:
-    """Solve to `tol`, or refuse it."""
+def solve(problem: Problem, tol: float | None, method: str, check_rows: Callable[[], object]) -> Answer:
+    """Solve to `tol`, or refuse it.
+
+    `check_rows` is called before any step that might never end on rows that aren't distributions.
+    """
     rows, rewards, discount, rounding = problem
     if rounding > 0.01 * (1 - discount):
         raise ValueError(f"discount is {discount}, too close to 1 for floating point to bound the error.")
@@ -38,7 +49,14 @@ def solve(problem: Problem, tol: float | None, method: str) -> Answer:
         if bound <= tolerance.wanted(tol, size, bound) and size <= tolerance.HUGE:
             return values, policy, bound
     with Progress("Solving the MDP", None) as progress:
-        return _Iteration(problem, tol, progress).run(method)
+        answer = _Iteration(problem, tol, progress).run(method, check_rows)
+        if not tolerance.is_reached(tol, largest(answer[0]), answer[2]):
+            check_rows()
+            answer = refinement.refine(
+                problem, tol, answer, lambda *step: _Iteration(*step, progress).run("auto", lambda: None)
+            )
+            tolerance.check_reached(tol, largest(answer[0]), answer[2])
+    return answer
 
 
 class _Iteration:
@@ -53,41 +71,40 @@ class _Iteration:
         self.low, self.high = extremes(self.values, self.spare)
         self.changes = len(self.values)
         tolerance.check_range(max(-self.low, self.high) / (1 - problem.discount))
-        self.bound, self.size = certify(self.spare, self.values, self.low, self.high, *problem[2:])
+        self.take_stock(*certify(self.spare, self.values, self.low, self.high, *problem[2:]))
 
-    def run(self, method: str) -> Answer:
-        """Every method ends in policy iteration if rounding stalls it."""
-        if method == "value_iteration":
-            self.value_iteration()
-        elif method == "modified_policy_iteration":
-            self.modified_policy_iteration(math.inf)
-        elif method == "linear_program" and not self.finished():
-            self.values = linear_program(self.problem)
-            self.backup()
-        elif method == "auto":
-            sparse = self.problem.rows[2].size > 0
-            self.modified_policy_iteration(20 if sparse else max(40, len(self.values) / 4))
-            if sparse and not self.finished():
+    def run(self, method: str, check_rows: Callable[[], object]) -> Answer:
+        """Get as near to `tol` as backups can. Every method ends in policy iteration if it stalls."""
+        sparse = self.problem.rows[2].size > 0
+        if method == "auto":
+            patience = 20 if sparse else max(40, len(self.values) / 4)
+            self.modified_policy_iteration(patience, 4 * (self.high - self.low))
+        if not self.finished:
+            check_rows()
+            if method == "value_iteration":
+                self.value_iteration()
+            elif method == "modified_policy_iteration":
+                self.modified_policy_iteration(MAX_BACKUPS, math.inf)
+            elif method == "linear_program":
+                self.values = linear_program(self.problem)
+                self.backup()
+            elif method == "auto" and sparse:
                 self.ordered_policy_iteration()
-        self.policy_iteration(100 if method == "auto" else 1)
-        tolerance.check_reached(self.tol, self.size, self.bound, self.smallest())
+            self.policy_iteration(100 if method == "auto" else 1)
         return self.values[self.rank], self.improver.policy[self.rank], self.bound
 
-    def smallest(self) -> float:
-        return tolerance.reachable(self.size, *self.problem[2:])
-
-    def finished(self) -> bool:
-        return self.bound <= max(tolerance.wanted(self.tol, self.size, self.bound), self.smallest())
-
-    def final_residual(self) -> float:
+    def take_stock(self, bound: float, size: float) -> None:
+        _, _, discount, rounding = self.problem
+        smallest = tolerance.reachable(size, discount, rounding)
+        self.bound, self.size = bound, size
+        self.finished = bound <= smallest or bound <= tolerance.wanted(self.tol, size, bound)
+        goal = max(0.95 * tolerance.wanted(self.tol, size, 0), smallest)
+        self.final_residual = (goal - 0.75 * smallest) * (1 - discount)
         """A spread of T v - v small enough for the next backup to finish."""
-        goal = max(0.95 * tolerance.wanted(self.tol, self.size, 0), self.smallest())
-        return (goal - 0.75 * self.smallest()) * (1 - self.problem.discount)
 
     def backup(self) -> None:
-        self.bound, self.size, self.low, self.high, self.changes = self.improver.improve(
-            self.values, self.spare
-        )
+        bound, size, self.low, self.high, self.changes = self.improver.improve(self.values, self.spare)
+        self.take_stock(bound, size)
         self.values, self.spare = self.spare, self.values
         self.progress.advance(status=f"(error at most {self.bound:.1e})")
 
@@ -101,15 +118,15 @@ class _Iteration:
             split(_greedy_backups, len(policy), entries, *arguments)
 
         converging = True
-        while converging and not self.finished():
-            target = max(self.final_residual(), 1e-3 * (self.high - self.low))
-            converging = self.repeat(backups, entries, target, math.inf)
+        while converging and not self.finished:
+            target = max(self.final_residual, 1e-3 * (self.high - self.low))
+            converging = self.repeat(backups, entries, target, MAX_BACKUPS)
             self.backup()
 
-    def modified_policy_iteration(self, patience: float) -> None:
+    def modified_policy_iteration(self, patience: float, allowance: float) -> None:
         """v <- T_policy^m T v, with m chosen to cut the residual tenfold.
 
-        Unless `patience` is infinite, it gives up when m exceeds it or the rounds gain little.
+        It gives up when m exceeds `patience`, or the residual exceeds an `allowance` that shrinks each round.
         """
         improver, discount = self.improver, self.problem.discount
 
@@ -117,9 +134,8 @@ class _Iteration:
             arguments = improver.chain, improver.rewards, discount, self.values, self.spare, times
             split(_policy_backups, len(self.values), improver.entries, *arguments)
 
-        allowance = 4 * (self.high - self.low)
-        while not self.finished() and (self.high - self.low <= allowance or patience == math.inf):
-            target = max(self.final_residual(), 0.1 * (self.high - self.low) if self.changes else 0)
+        while not self.finished and self.high - self.low <= allowance:
+            target = max(self.final_residual, 0.1 * (self.high - self.low) if self.changes else 0)
             if not self.repeat(backups, improver.entries, target, patience):
                 return
             self.backup()
@@ -165,19 +181,29 @@ class _Iteration:
                 gauss_seidel.improve_in_place(*self.problem[:3], self.values, each)
             self.backup()
 
+        def leap() -> None:
+            """Try the policy that high hopes suggest: along a noisy chain, gains spread too slowly."""
+            held, self.values = self.values, np.full(len(order), self.values.max())
+            improve(order, order)
+            evaluator.refine(self.improver.chain, self.improver.rewards, self.values, self.final_residual)
+            np.maximum(self.values, held, out=self.values)
+            improve(inward, order)
+
         improve(order)
         share, best, idle = 0.05, math.inf, 0
-        while not self.finished() and share > 1e-6:
+        while not self.finished and share > 1e-6:
             settled = self.changes * 50 < len(order)
             cut = share * (0.1 if settled else 1) if self.changes else 0
-            target = max(self.final_residual() / 2, cut * max(self.high, -self.low))
+            target = max(self.final_residual / 2, cut * max(self.high, -self.low))
             evaluator.refine(self.improver.chain, self.improver.rewards, self.values, target, settled)
             improve(*([] if settled and idle == 0 else [inward, order]))
             best, idle = min(best, self.bound), 0 if self.bound < 0.9 * best else idle + 1
             if idle == 10:
                 share, idle = share / 4, 0
+                if self.changes * 50 < len(order):
+                    leap()
 
-    def policy_iteration(self, look_ahead: int = 1) -> None:
+    def policy_iteration(self, look_ahead: int) -> None:
         """v <- the values of the policy that is greedy for v.
 
         Up to `look_ahead` backups follow each evaluation, in case each changes only the next state in a line.
@@ -185,19 +211,20 @@ class _Iteration:
         _, _, discount, rounding = self.problem
         improver, evaluator = self.improver, Evaluator(discount, self.progress)
         best, idle, rounds = math.inf, 0, 0
-        while not self.finished() and idle < 20:
-            target = min(self.final_residual() / 4, 1e-8 * max(self.high, -self.low))
+        while not self.finished and idle < 20:
+            target = min(self.final_residual / 4, 1e-8 * max(self.high, -self.low))
             evaluator.refine(
                 improver.chain, improver.rewards, self.values, max(target, rounding * self.size / 8)
             )
             tolerance.check_range(largest(self.values))
             rounds += 1
+            idle += 1
             for _ in range(min(rounds**2, look_ahead)):
                 self.backup()
-                improving = self.changes > 0 and self.high > 10 * rounding * self.size
-                if not improving:
+                if not (self.changes > 0 and self.high > 10 * rounding * self.size):
                     break
-            best, idle = min(best, self.bound), 0 if improving or self.bound < best / 2 else idle + 1
+                idle = 0
+            best, idle = min(best, self.bound), 0 if self.bound < best / 2 else idle
 
 
 @in_place

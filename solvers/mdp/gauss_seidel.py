@@ -6,7 +6,7 @@ that lead to them. The orders come from the model's graph, never from how its st
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import in_place, inlined, kernel
+from bellproof.solvers.common.compiled import in_place, inlined, inner, kernel
 from bellproof.solvers.common.processor import prefetch
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp.bellman import higher
@@ -163,7 +163,7 @@ def as_system(chain: Rows, discount: float, order: Index, rank: Index, system: R
                 system[3][k] *= scales[i]
 
 
-@in_place
+@inner
 def sweep(system: Rows, b: Floats, x: Floats) -> float:
     """One sweep of x[i] <- b[i] + system[i] x. Returns the largest change."""
     starts, ends, states, weights = system
@@ -174,7 +174,7 @@ def sweep(system: Rows, b: Floats, x: Floats) -> float:
     return change
 
 
-@in_place
+@inner
 def apply(system: Rows, x: Floats, out: Floats) -> None:
     """out = (I - G) x, where G x is what a sweep with b = 0 makes of x."""
     starts, ends, states, weights = system

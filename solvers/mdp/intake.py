@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import in_place, kernel
-from bellproof.solvers.common.processor import fused_multiply_add
+from bellproof.solvers.common.compiled import in_place, inner, kernel
 from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, unsigned
+from bellproof.solvers.mdp.rows import BLOCK, MAX_ENTRIES, UNIT, Index, Rows, depth, from_pointers, unsigned
 
+MAX_PAIRS = 200_000_000
 TINY_MODEL = 1024
 AS_TYPED = 16 * UNIT
 """A row whose sum is this close to 1 is left as it is: dividing would only round it again."""
@@ -25,7 +25,7 @@ Compressed = tuple[NDArray[Any], NDArray[Any], Floats]
 """(pointers, states, chances), as in a compressed sparse row matrix."""
 
 
-@in_place
+@inner
 def payoffs_are_sound(payoffs: Floats, sign: float, s: int) -> bool:
     """Whether state s has an available action, and no payoff that is NaN or infinitely good."""
     sound, available = True, False
@@ -145,19 +145,18 @@ def backup_error(longest: int, slack: float) -> float:
 
 
 @functools.lru_cache(maxsize=64)
-def _every_entry(n_states: int, n_actions: int) -> tuple[NDArray[np.int32], NDArray[np.int32], Index, Index]:
-    """Pointers and states that list every entry of a dense array, and the rows' starts and ends."""
+def _every_entry(n_states: int, n_actions: int) -> tuple[NDArray[np.int32], NDArray[np.int32], Rows]:
+    """Pointers and states that list every entry of a dense array, and rows on them that have no chances."""
     pointers = np.arange(n_states * n_actions + 1, dtype=np.int32) * n_states
-    unsigned = pointers.view(np.uint32)
-    return pointers, np.arange(pointers[-1], dtype=np.int32) % n_states, unsigned[:-1], unsigned[1:]
+    states = np.arange(pointers[-1], dtype=np.int32) % n_states
+    return pointers, states, from_pointers(pointers, states, np.empty(0))
 
 
 def compressed_model(dense: Floats, name: str, payoffs: Floats, sign: float) -> tuple[Rows, float]:
     """`sparse_model` of a dense array. A tiny one keeps its zeros, which cost less to read than to drop."""
-    if (size := dense.size) <= TINY_MODEL:
-        pointers, listed, starts, ends = _every_entry(*payoffs.shape)
-        states, chances = np.empty(size, np.uint32), np.empty(size)
-        source = pointers, listed, dense.ravel()
+    if dense.size <= TINY_MODEL:
+        pointers, listed, (starts, ends, states, _) = _every_entry(*payoffs.shape)
+        source, chances = (pointers, listed, dense.ravel()), np.empty(dense.size)
         worst, slack, longest = _adopt(source, states, chances, payoffs, sign, 0, len(payoffs))
         if worst <= validate.ROW_SUM_WARNING:
             return (starts, ends, states, chances), backup_error(longest, slack)
@@ -173,13 +172,13 @@ def sparse_model(source: Compressed, name: str, payoffs: Floats, sign: float) ->
     if worst > validate.ROW_SUM_WARNING:
         sums = np.bincount(check_entries(source, *payoffs.shape), source[2], payoffs.size)
         check_actions(name, payoffs, sign, sums.reshape(payoffs.shape).astype(np.float64))
-    pointers = source[0].astype(np.uint32)
-    return (pointers[:-1], pointers[1:], states, chances), backup_error(longest, slack)
+    return from_pointers(source[0].astype(np.uint32), states, chances), backup_error(longest, slack)
 
 
 def compressed(name: str, matrix: Any) -> Compressed:
     """The parts of any SciPy sparse matrix, which may still hold indices that are out of range."""
-    check_size(name, max(matrix.nnz, *matrix.shape))
+    check_size(name, matrix.nnz)
+    check_size(f"The table of states and actions in {name}", max(matrix.shape), MAX_PAIRS)
     if matrix.format in ("csc", "bsr"):  # SciPy converts these without looking at their indices
         matrix = matrix.copy()
         matrix.check_format()
@@ -198,31 +197,3 @@ def check_size(name: str, entries: int, limit: int = MAX_ENTRIES) -> None:
     """Refuse too many entries: by default, more than 32-bit indices can address."""
     if entries > limit:
         raise ValueError(f"{name} needs {entries:,} entries; the limit is {limit:,}.")
-
-
-@kernel
-def weighted_means(pointers: NDArray[np.int64], weights: Floats, terms: Floats) -> Floats:
-    """Each row's sum(w x) / sum(w), in twice the working precision, so that gains and losses may cancel.
-
-    A term with no weight doesn't count. An infinite one makes the mean infinite; an empty row gives 0.
-    """
-    means = np.empty(pointers.size - 1, np.float64)
-    for row in range(means.size):
-        total = error = mass = mass_error = 0.0
-        for k in range(pointers[row], pointers[row + 1]):
-            if weights[k] > 0:
-                product = weights[k] * terms[k]
-                total, lost = two_sum(total, product)
-                error += lost + fused_multiply_add(weights[k], terms[k], -product)
-                mass, lost = two_sum(mass, weights[k])
-                mass_error += lost
-        means[row] = (total + error) / (mass + mass_error) if mass > 0 and abs(total) < np.inf else total
-    return means
-
-
-@in_place
-def two_sum(x: float, y: float) -> tuple[float, float]:
-    """The rounded sum, and exactly what rounding lost (Knuth)."""
-    total = x + y
-    part = total - x
-    return total, (x - (total - part)) + (y - part)

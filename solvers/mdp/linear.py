@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import in_place
+from bellproof.solvers.common.compiled import in_place, inner
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.threads import split
 from bellproof.solvers.common.validate import Floats
@@ -122,7 +122,7 @@ def _factorised(matrix: Any, discount: float, b: Floats) -> Floats:
         return np.full(b.size, np.inf)
 
 
-@in_place(fastmath={"reassoc", "contract"})
+@inner(fastmath={"reassoc", "contract"})
 def _dot(x: Floats, y: Floats) -> float:
     total = 0.0
     for i in range(x.size):

@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.mdp import intake
+from bellproof.solvers.mdp import intake, sums
 from bellproof.solvers.mdp.dense import Checksums, dense_model, is_mostly_zero
 from bellproof.solvers.mdp.rows import Rows, as_matrix
 
-MAX_PAIRS = 200_000_000
 SMALL = 2**17
 """A dense array with no more entries than this is always copied."""
 
@@ -108,17 +107,18 @@ class MDP:
         a = validate.indices("actions", actions, intake.MAX_ENTRIES, s.shape)
         after = validate.indices("next_states", next_states, intake.MAX_ENTRIES, s.shape)
         chances = validate.floats("probabilities", probabilities, s.shape)
+        validate.refuse_where("probabilities", chances, (chances < 0) | (chances > 2), "a probability")
         payoffs = validate.floats(name, payoffs, s.shape)
         n_states, n_actions = int(max(s.max(), after.max())) + 1, int(a.max()) + 1
         listed = np.bincount(np.minimum(s, s.size), minlength=s.size + 2)
         if (missing := np.argmin(listed > 0)) < n_states:
             raise ValueError(f"State {missing} has no available action: it isn't listed in states.")
-        intake.check_size("The table of states and actions", n_states * n_actions, MAX_PAIRS)
+        intake.check_size("The table of states and actions", n_states * n_actions, intake.MAX_PAIRS)
         row = s * n_actions + a
         order = np.argsort(row, kind="stable")
         pointers = np.concatenate(([0], np.cumsum(np.bincount(row, minlength=n_states * n_actions))))
         chances, payoffs = chances[order], payoffs[order]
-        expected = intake.weighted_means(pointers, chances, payoffs)
+        expected = sums.weighted_means(pointers, chances, payoffs)
         expected[np.diff(pointers) == 0] = -validate.sign_of(sense) * np.inf
         model = cls.__new__(cls)
         vars(model)["_entry_payoffs"] = payoffs
@@ -182,9 +182,10 @@ class MDP:
     def matrix(self) -> Any:
         """The rescaled probabilities as a new SciPy CSR array (S*A, S), however they were given."""
         starts, ends, states, chances = self._checked_rows()
-        return as_matrix(
-            (starts, np.where(self.available.ravel(), ends, starts), states, chances), self.n_states
-        )
+        ends = np.where(self.available.ravel(), ends, starts)
+        matrix = as_matrix((starts, ends, states, chances), self.n_states)
+        matrix.sum_duplicates()
+        return matrix
 
     def outcomes(self) -> Outcomes:
         """Everything that a simulator draws from, in new arrays."""
@@ -243,6 +244,6 @@ def _by_next_state(
         table = payoffs.reshape(flat)
         barred = np.flatnonzero(np.isinf(table).any(axis=1))
     entries = np.array(table[row, source[1]], np.float64) if row.size else np.empty(0)
-    expected = intake.weighted_means(source[0].astype(np.int64), source[2], entries)
+    expected = sums.weighted_means(source[0].astype(np.int64), source[2], entries)
     expected[barred[np.bincount(row, source[2], flat[0])[barred] == 0]] = -sign * np.inf
     return expected.reshape(shape), entries

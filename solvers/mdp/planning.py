@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.mdp import discounted, intake, undiscounted
+from bellproof.solvers.mdp import discounted, sums, tolerance, undiscounted
 from bellproof.solvers.mdp import horizon as finite
-from bellproof.solvers.mdp.bellman import Problem, q_table
+from bellproof.solvers.mdp.bellman import Problem, largest, q_table
 from bellproof.solvers.mdp.dense import contenders
 from bellproof.solvers.mdp.model import MDP
 from bellproof.solvers.mdp.results import Evaluation, Solution
@@ -32,19 +32,10 @@ def solve(
     """
     validate.choice("method", method, discounted.METHODS)
     problem = _problem(model)
-    reads_few = model._checksums is not None and method == "auto" and horizon is None and model.discount < 1
-    if model._checksums and not reads_few:
-        model._checked_rows()
-    try:
-        values, policy, bound = _answer(model, problem, tol, method, horizon, final_values)
-    except ValueError:
-        model._checked_rows()
-        raise
-    if reads_few and model._checksums:
-        model._checksums.verify(
-            contenders(problem.rewards, problem.discount, model._sign * values, policy, bound)
-        )
-    return Solution(values, bound, model, values.copy(), policy)
+    values, kept, policy, bound = _answer(model, problem, tol, method, horizon, final_values)
+    if model._checksums and horizon is None:
+        model._checksums.verify(contenders(*problem[1:], model._sign * values, policy, bound))
+    return Solution(values, bound, model, kept, policy)
 
 
 def evaluate(
@@ -61,20 +52,24 @@ def evaluate(
     """
     problem = _problem(model)
     following = _mixed if validate.floats("policy", policy).ndim > 1 else _deterministic
-    values, _, bound = _answer(model, following(model, problem, policy), tol, "auto", horizon, final_values)
-    return Evaluation(values, bound, model, values.copy())
+    chain = following(model, problem, policy)
+    values, kept, _, bound = _answer(model, chain, tol, "auto", horizon, final_values)
+    return Evaluation(values, bound, model, kept)
 
 
 def improve(model: MDP, values: ArrayLike, policy: ArrayLike | None = None) -> Ints:
     """The improvement step: for each state, the action with the best q(s, a) under `values` [s].
 
-    Among actions that tie to within rounding, it keeps that of `policy` [s], or else takes the first.
+    Among actions whose q tie to within rounding, it keeps that of `policy` [s], or else takes the first.
     """
     _, rewards, discount, rounding = problem = _problem(model)
-    values = model._sign * validate.floats("values", values, (model.n_states,))
-    q = q_table(model._checked_rows(), rewards, discount, values)
-    best = q.max(axis=1, keepdims=True)
-    tied = (q >= best - 4 * rounding * np.maximum(np.abs(best), np.abs(values).max())) & model.available
+    values, rows, available = model._sign * _values(model, values), model._checked_rows(), model.available
+    q = q_table(rows, rewards, discount, values)
+    noise = q_table(
+        rows, 2 * rounding * np.abs(np.where(available, rewards, 0.0)), discount, 2 * rounding * abs(values)
+    )
+    with np.errstate(over="ignore"):
+        tied = (q + noise >= (q - noise).max(axis=1, keepdims=True)) & available
     if policy is None:
         return tied.argmax(axis=1)
     actions = _actions(model, problem, policy)
@@ -84,8 +79,7 @@ def improve(model: MDP, values: ArrayLike, policy: ArrayLike | None = None) -> I
 def bellman_q(transitions: Any, payoffs: ArrayLike, discount: float, values: ArrayLike) -> Floats:
     """q[s, a] = payoffs[s, a] + discount * sum over s' of transitions[s, a, s'] values[s']."""
     model = _either_sense(transitions, payoffs, discount)
-    values = validate.floats("values", values, (model.n_states,))
-    return q_table(model._rows, model._sign * model._rewards, model.discount, values)
+    return q_table(model._rows, model._sign * model._rewards, model.discount, _values(model, values))
 
 
 def policy_evaluation(transitions: Any, payoffs: ArrayLike, discount: float, policy: ArrayLike) -> Floats:
@@ -114,23 +108,36 @@ def _problem(model: MDP) -> Problem:
     return Problem(model._rows, model._rewards, model.discount, model._rounding)
 
 
+def _values(model: MDP, values: ArrayLike, name: str = "values") -> Floats:
+    values = validate.floats(name, values, (model.n_states,))
+    tolerance.check_range(largest(values))
+    return values
+
+
 def _answer(
     model: MDP, problem: Problem, tol: float | None, method: str, horizon: int | None, final: ArrayLike | None
-) -> discounted.Answer:
+) -> tuple[Floats, Floats, Ints, float]:
+    """The values in the model's sense, a copy of them, a policy and an error bound."""
     if tol is not None:
         tol = validate.number("tol", tol, 0)
     if horizon is not None:
-        last = (
-            0.0 if final is None else model._sign * validate.floats("final_values", final, (model.n_states,))
-        )
-        values, policy, bound = finite.solve(problem, tol, validate.count("horizon", horizon, 0), last)
-    elif final is not None:
+        horizon = validate.count("horizon", horizon, 0)
+        last = 0.0 if final is None else model._sign * _values(model, final, "final_values")
+        model._checked_rows()
+        with finite.room_for(horizon, model.n_states, "states"):
+            return _in_sense(model, *finite.solve(problem, tol, horizon, last))
+    if final is not None:
         raise ValueError("final_values needs a horizon.")
-    else:
-        values, policy, bound = (discounted if problem.discount < 1 else undiscounted).solve(
-            problem, tol, method
-        )
-    return values if model._sign > 0 else np.subtract(0.0, values, out=values), policy, bound
+    if problem.discount < 1:
+        return _in_sense(model, *discounted.solve(problem, tol, method, model._checked_rows))
+    model._checked_rows()
+    return _in_sense(model, *undiscounted.solve(problem, tol, method))
+
+
+def _in_sense(model: MDP, values: Floats, policy: Ints, bound: float) -> tuple[Floats, Floats, Ints, float]:
+    if model.sense == "min":
+        np.subtract(0.0, values, out=values)  # negating would give -0.0
+    return values, values.copy(), policy, bound
 
 
 def _actions(model: MDP, problem: Problem, policy: ArrayLike) -> Ints:
@@ -156,7 +163,7 @@ def _mixed(model: MDP, problem: Problem, policy: ArrayLike) -> Problem:
     weights = validate.distributions("policy", policy, shape)
     validate.refuse_where("policy", weights, (weights > 0) & ~model.available, "0 for an unavailable action")
     pointers = np.arange(n + 1) * n_actions
-    rewards = intake.weighted_means(
+    rewards = sums.weighted_means(
         pointers, validate.floats("policy", policy).ravel(), problem.rewards.ravel()
     )
     starts, ends, states, chances = model._checked_rows()

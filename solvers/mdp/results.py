@@ -7,6 +7,7 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.mdp.bellman import q_table
+from bellproof.solvers.mdp.horizon import room_for
 from bellproof.solvers.mdp.model import MDP
 
 
@@ -26,15 +27,13 @@ class Evaluation:
     @cached_property
     def q(self) -> Floats:
         """q[s, a] = payoff + discount * E values[s'], or q[t, s, a] from values[t + 1]; made on first use."""
-        arguments = (
-            self._model._checked_rows(),
-            self._model._sign * self._model._rewards,
-            self._model.discount,
-        )
+        model, horizon = self._model, len(self._values) - 1
+        arguments = model._checked_rows(), model._sign * model._rewards, model.discount
         if self._values.ndim == 1:
             return q_table(*arguments, self._values)
-        q = np.empty((len(self._values) - 1, *self._model._rewards.shape))
-        for t in range(len(q)):
+        with room_for(horizon, model._rewards.size, "entries of q a step"):
+            q = np.empty((horizon, *model._rewards.shape))
+        for t in range(horizon):
             q[t] = q_table(*arguments, self._values[t + 1])
         return q
 

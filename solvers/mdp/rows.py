@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.common.compiled import inlined, inner
 from bellproof.solvers.common.processor import prefetch
 from bellproof.solvers.common.validate import Floats
 
@@ -36,10 +36,10 @@ def depth(length: int) -> int:
 
 
 @inlined(fastmath={"reassoc", "contract"})
-def _dense_block(chances: Floats, values: Floats) -> float:
+def _dense_block(chances: Floats, start: int, first: int, last: int, values: Floats) -> float:
     total = 0.0
-    for k in range(chances.size):
-        total += chances[k] * values[k]
+    for s in range(unsigned(first), unsigned(last)):
+        total += chances[unsigned(start) + s] * values[s]
     return total
 
 
@@ -57,15 +57,16 @@ def sparse_block(states: Index, chances: Floats, start: int, end: int, values: F
     return total
 
 
-@in_place
+@inner
 def _in_blocks(states: Index, chances: Floats, start: int, end: int, values: Floats) -> float:
-    total = 0.0
-    for k in range(start, end, BLOCK):
+    total, k = 0.0, start
+    while k < end:
         stop = min(k + BLOCK, end)
         if states.size:
             total += sparse_block(states, chances, k, stop, values)
         else:
-            total += _dense_block(chances[k:stop], values[k - start : stop - start])
+            total += _dense_block(chances, start, k - start, stop - start, values)
+        k = stop
     return total
 
 
@@ -112,18 +113,17 @@ def positions(rows: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 
 def as_matrix(rows: Rows, n_states: int) -> Any:
-    """A new SciPy CSR array of the rows, with each successor once and no stored zero."""
+    """A new SciPy CSR array of the rows, with no stored zero. Repeats aren't added up, which would round."""
     from scipy import sparse
 
     starts, ends, states, chances = rows
-    if np.array_equal(starts[1:], ends[:-1]) and starts[0] == 0:
+    if states.size and starts[0] == 0 and np.array_equal(starts[1:], ends[:-1]):
         pointers: Any = np.append(starts, ends[-1:])
-        where: Any = slice(ends[-1]) if states.size else np.arange(ends[-1])
+        where: Any = slice(ends[-1])
     else:
         pointers, where = positions(rows)
     listed = states[where] if states.size else where % n_states
     parts = chances[where].copy(), listed.astype(np.int32), pointers.astype(np.int32)
     matrix = sparse.csr_array(parts, shape=(starts.size, n_states))
-    matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix

@@ -52,7 +52,7 @@ def policy_iteration(
     for s in range(n):
         values[s] = 0.0
     for _ in range(MAX_ROUNDS):
-        greedy_backup(rows, rewards, discount, values, out, policy, np.int64(0), n)
+        greedy_backup(rows, rewards, discount, values, out, policy, 0, n)
         low, high = extremes(out, values)
         bound, size = certify(values, out, low, high, discount, rounding)
         if not bound * (1 - discount) > 2 * rounding * size:

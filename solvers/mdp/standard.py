@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from bellproof.solvers.common import streams, validate
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.mdp.intake import check_size
 from bellproof.solvers.mdp.model import MDP
 
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The steps (row, column) of actions 0 to 3 in a grid: up, right, down, left."""
-MAX_OUTCOMES = 200_000_000
-
-
-def _check_size(outcomes: int) -> None:
-    if outcomes > MAX_OUTCOMES:
-        raise ValueError(f"The model would have {outcomes:,} outcomes; the limit is {MAX_OUTCOMES:,}.")
+MAX_OUTCOMES = 50_000_000
+MAX_GARNET = 200_000_000
 
 
 def _neighbours(rows: int, columns: int) -> Ints:
@@ -52,8 +50,8 @@ def grid_world(
     one side or the other. The goals are the top left and bottom right cells by default.
     """
     rows, columns = validate.count("rows", rows), validate.count("columns", columns)
-    _check_size(12 * rows * columns)
     slip = validate.number("slip", slip, 0, 1)
+    check_size("The grid", (12 if slip else 4) * rows * columns, MAX_OUTCOMES)
     is_goal = np.zeros(rows * columns, bool)
     if goals is None:
         is_goal[[0, -1]] = True
@@ -89,7 +87,7 @@ def cliff(rows: int = 4, columns: int = 12, *, discount: float = 1.0) -> MDP:
     The cells between them are a cliff: stepping there earns -100 and leads back to the start.
     """
     rows, columns = validate.count("rows", rows, 2), validate.count("columns", columns, 2)
-    _check_size(4 * rows * columns)
+    check_size("The grid", 4 * rows * columns, MAX_OUTCOMES)
     start, goal = (rows - 1) * columns, rows * columns - 1
     after = _neighbours(rows, columns)
     falls = (start < after) & (after < goal)
@@ -104,7 +102,7 @@ def random_walk(n: int = 5, *, left_reward: float = 0.0, discount: float = 1.0) 
     It ends in state 0, earning `left_reward`, or in state n + 1, earning 1.
     """
     n = validate.count("n", n)
-    _check_size(2 * n)
+    check_size("The walk", 2 * n, MAX_OUTCOMES)
     after = np.arange(n + 2)[:, None, None] + np.array([-1, 1])
     rewards = (after == n + 1) + (after == 0) * validate.number("left_reward", left_reward)
     after[0], after[-1], rewards[0], rewards[-1] = 0, n + 1, 0, 0
@@ -120,17 +118,24 @@ def garnet(states: int, actions: int, successors: int, *, discount: float, rng: 
 
     states, actions = validate.count("states", states), validate.count("actions", actions)
     successors = validate.count("successors", successors, 1, states)
-    _check_size(states * actions * successors)
+    check_size("The model", states * actions * successors, MAX_GARNET)
     random, pairs = streams.generator(rng), states * actions
     after = np.empty((pairs, successors), np.int32)
-    taken = np.zeros((pairs, states), bool) if successors**2 > states else None
-    for k, top in enumerate(range(states - successors, states)):  # Floyd's sampling without replacement
-        drawn = random.integers(top + 1, size=pairs)
-        repeat = (after[:, :k] == drawn[:, None]).any(1) if taken is None else taken[np.arange(pairs), drawn]
-        after[:, k] = np.where(repeat, top, drawn)
-        if taken is not None:
-            taken[np.arange(pairs), after[:, k]] = True
+    for k in range(successors):
+        after[:, k] = random.integers(states - successors + k + 1, size=pairs)
+    _make_distinct(after, np.full(states, -1))
     chances = random.dirichlet(np.ones(successors), pairs)
     parts = chances.ravel(), after.ravel(), np.arange(pairs + 1, dtype=np.int32) * successors
     transitions = sparse.csr_array(parts, shape=(pairs, states))
     return MDP(transitions, rewards=random.random((states, actions)), discount=discount)
+
+
+@in_place
+def _make_distinct(drawn: Any, last_row: Ints) -> None:
+    """Floyd's sampling without replacement: a repeat becomes the greatest state that it could have been."""
+    pairs, successors = drawn.shape
+    for row in range(pairs):
+        for k in range(successors):
+            if last_row[drawn[row, k]] == row:
+                drawn[row, k] = last_row.size - successors + k
+            last_row[drawn[row, k]] = row

@@ -13,11 +13,11 @@ import numpy as np
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.mdp import advantage, discounted, tolerance
-from bellproof.solvers.mdp.bellman import TINY, Problem, largest
+from bellproof.solvers.mdp.bellman import TINY, Answer, Problem, largest
 from bellproof.solvers.mdp.graph import Graph
 from bellproof.solvers.mdp.linear import Evaluator
 from bellproof.solvers.mdp.places import STOP, Places
-from bellproof.solvers.mdp.rows import UNIT, as_matrix, from_pointers
+from bellproof.solvers.mdp.rows import as_matrix, from_pointers
 
 FIRST_DISCOUNT = 0.999
 """The first policy is the best at this discount, wherever that one stops."""
@@ -29,9 +29,12 @@ CHARGE, BONUS = -3, 3
 PLATEAUS = (1e-13, 1e-12, 1e-11, 1e-10, 1e-9)
 """Actions that tie can linger for ages where the values are nearly level, and the bonuses add up. Merging
 such states only helps the controller, so it still gives a U. These are the relative steps taken as level."""
+FIRST_LEAP = 8
+"""Policy iteration tries a leap after this many rounds, then after twice as many more, and so on."""
 
 
-def solve(problem: Problem, tol: float | None, method: str) -> discounted.Answer:
+@np.errstate(over="ignore")
+def solve(problem: Problem, tol: float | None, method: str) -> Answer:
     """Solve to `tol`, or name a state whose total isn't finite."""
     matrix = as_matrix(problem.rows, len(problem.rewards))
     graph = Graph(matrix)
@@ -63,19 +66,14 @@ def solve(problem: Problem, tol: float | None, method: str) -> discounted.Answer
                     break
                 with contextlib.suppress(ValueError):
                     np.minimum(upper, iteration.merged_ceiling(values, step * size), out=upper)
-            if _bound(values, lower[0], upper) <= 0.9 * goal:
+            if tolerance.distance(values, lower[0], upper) <= 0.9 * goal:
                 break
     if refusal and largest(upper) == np.inf:
         raise refusal
-    values, least, choices = min(answers, key=lambda answer: _bound(answer[0], answer[1], upper))
-    bound = _bound(values, least, upper)
-    tolerance.check_reached(tol, largest(values), bound, bound)
+    values, least, choices = min(answers, key=lambda answer: tolerance.distance(answer[0], answer[1], upper))
+    bound = tolerance.distance(values, least, upper)
+    tolerance.check_reached(tol, largest(values), bound)
     return values[labels], _policy(places, graph, choices), bound
-
-
-def _bound(values: Floats, lower: Floats, upper: Floats) -> float:
-    """The furthest that `values` is from either limit, each of which has been rounded once."""
-    return max(largest(values - lower), largest(upper - values)) * (1 + 8 * UNIT) + 2 * UNIT * largest(values)
 
 
 def _marked(places: Places, choices: Ints) -> Bools:
@@ -96,7 +94,7 @@ def _first_choices(places: Places, graph: Graph, method: str) -> Ints:
     rows = np.arange(graph.n) * graph.n_actions
     if graph.n_actions > 1:
         rough = 1e-6 * largest(problem.rewards.max(axis=1)) / (1 - FIRST_DISCOUNT) + TINY
-        rows += discounted.solve(problem._replace(discount=FIRST_DISCOUNT), rough, method)[1]
+        rows += discounted.solve(problem._replace(discount=FIRST_DISCOUNT), rough, method, lambda: None)[1]
     fine, _ = graph.steer(_marked(places, rows), places.ends)
     choices = np.full(places.n, STOP)
     choices[places.of_state] = np.where(fine, rows, graph.steer(available, fine)[1])
@@ -126,7 +124,7 @@ class _Iteration:
 
     def optimise(self, values: Floats, extra: int, limit: float = np.inf) -> Floats:
         """Move `values` to the optimum with `extra` noises added to each reward, to within two a step."""
-        places, tried = self.places, set[int]()
+        places, tried, leap_at = self.places, set[int](), FIRST_LEAP
         while True:
             if largest(self.evaluate(values, extra)[0]) > limit:
                 raise self.too_long(values[0])
@@ -137,6 +135,24 @@ class _Iteration:
             if not (better := best > 0).any():
                 return values
             self.switch(better, greedy, tried)
+            if len(tried) == leap_at:
+                tried, leap_at = set(), 2 * leap_at
+                with contextlib.suppress(ValueError):
+                    self.leap(values, extra, better, values[0] <= (values[0] + best)[better].max())
+
+    def leap(self, values: Floats, extra: int, better: Bools, poorer: Bools) -> None:
+        """Let `poorer` places head for `better` ones, where that pays. A chain would take a round a state."""
+        places = self.places
+        graph = Graph(as_matrix(places.problem.rows, places.of_state.size))
+        rows = graph.steer(np.isfinite(places.problem.rewards).ravel(), better[places.of_state])[1]
+        rows = rows[(rows >= 0) & ~places.wandering[rows] & poorer[places.of_state]]
+        trial = self.choices.copy()
+        trial[places.of_row[rows]] = rows
+        trapped = places.of_state[~places.can_end(trial)]
+        trial[trapped] = self.choices[trapped]
+        tried = _Iteration(places, trial, self.grain, self.progress).evaluate(values.copy(), extra)
+        if places.can_end(mixed := np.where(tried[0] > values[0], trial, self.choices)).all():
+            self.choices = mixed
 
     def ceiling(self, places: Places, choices: Ints, values: Floats) -> Floats:
         """A U just above nearly optimal `values` that satisfies T U <= U."""

@@ -154,7 +154,7 @@ def test_bad_models(change, message):
         (lambda: mdp.solve(MODEL, final_values=[0, 0]), "needs a horizon"),
         (lambda: mdp.solve(mdp.random_walk(20_000, discount=0.9), method="linear_program"), "up to 10,000"),
         (lambda: mdp.solve(mdp.MDP(P, rewards=R, discount=1 - 1e-15)), "too close to 1"),
-        (lambda: mdp.solve(mdp.MDP(P, rewards=R, discount=1 - 1e-10)), "default tol"),
+        (lambda: mdp.solve(mdp.garnet(5, 2, 5, discount=1 - 1e-11, rng=0)), "default tol"),
         (lambda: mdp.solve(mdp.MDP(P, rewards=R * 5e307, discount=0.9)), "scale the payoffs"),
         (lambda: mdp.solve(mdp.MDP(P, rewards=R * 5e307, discount=1), horizon=9), "scale the payoffs"),
         (

@@ -108,8 +108,20 @@ def computed(node: sp.Basic) -> sp.Basic:
 
 
 def _mean(value: sp.Basic, noise: sp.Basic) -> sp.Basic:
-    """By Taylor's formula at the mean, which is exact for a polynomial."""
+    """By Taylor's formula at the mean, which is exact for a polynomial.
+
+    For Gaussian noise, a factor exp(r w) moves the mean m by r v, and leaves exp(r m + r^2 v / 2).
+    """
     variable, mean, variance = noise.args
+    if value.is_Add and value.has(sp.exp):
+        return value.func(*(_mean(each, noise) for each in value.args))
+    parts = sp.Mul.make_args(value)
+    tilts = [x for x in parts if isinstance(x, sp.exp) and not shape_of(x.args[0])]
+    exponent = sp.Add(*(x.args[0] for x in tilts))
+    if isinstance(noise, Gaussian) and _degree(exponent, variable) == 1:
+        rate, rest = slope(exponent, variable), sp.Mul(*(x for x in parts if x not in tilts))
+        scale = sp.exp(substitute(exponent, {variable: mean}) + rate**2 * variance / 2)
+        return scale * _mean(rest, Gaussian(variable, mean + rate * variance, variance))
     degree = _degree(value, variable)
     if degree > (8 if isinstance(noise, Gaussian) else 2):
         raise Stuck(f"the expectation depends on unknown moments of {variable}")

@@ -218,8 +218,8 @@ def _binomial(i: Atom, degree: int, ratio: Poly, growth: Poly, first: Poly, last
     """The sum of i ** degree * ratio ** i / ((i - first)! (last - i)!) over first..last, which isn't empty.
 
     With j = i - first and N = last - first, Newton's series writes i ** degree in the falling powers
-    j (j - 1) ... (j - m + 1). The sum for one of them is ratio ** (first + m) (1 + ratio) ** (N - m) / (N - m)!
-    by the binomial theorem, or 0 if N < m.
+    j (j - 1) ... (j - m + 1). By the binomial theorem, the sum for one of them is
+    ratio ** (first + m) (1 + ratio) ** (N - m) / (N - m)!, or 0 if N < m.
     """
     count, parts = last - first, []
     differences = [(first + j) ** degree for j in range(degree + 1)]

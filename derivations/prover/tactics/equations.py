@@ -25,10 +25,10 @@ PIECEWISE = ("abs", "max", "step", "delta", "whole")
 
 def proves_zero(situation: Situation, goal: Poly) -> bool:
     attempts = [
-        lambda case: _by_algebra(case, goal),
+        lambda case: by_algebra(case, goal),
         lambda case: _by_instances(case, goal),
-        lambda case: _by_algebra(case, goal, anywhere=True),
-        lambda case: _by_algebra(case, goal, eager=False),
+        lambda case: by_algebra(case, goal, anywhere=True),
+        lambda case: by_algebra(case, goal, eager=False),
         lambda case: _by_real_arithmetic(case, goal),
     ]
     for attempt in attempts:
@@ -39,7 +39,7 @@ def proves_zero(situation: Situation, goal: Poly) -> bool:
     return False
 
 
-def _by_algebra(situation: Situation, goal: Poly, anywhere: bool = False, eager: bool = True) -> bool:
+def by_algebra(situation: Situation, goal: Poly, anywhere: bool = False, eager: bool = True) -> bool:
     if not eager and not any(rule.atom.kind == "sum" for rule in situation.context().rules):
         return False
     context, goal = situation.settled(goal, anywhere, eager)
@@ -135,7 +135,7 @@ def _by_instances(situation: Situation, goal: Poly) -> bool:
         if not more:
             return False
         situation = situation.assuming(*more)
-        if by_cases(situation, lambda case: _by_algebra(case, goal)):
+        if by_cases(situation, lambda case: by_algebra(case, goal)):
             return True
     return False
 

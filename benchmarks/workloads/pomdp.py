@@ -10,10 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from bellproof.solvers import pomdp
+from bellproof.solvers.pomdp.writing import plans_of
 from benchmarks.workloads import Workload
 
 A, Z = 3, 4
 FOLDER = tempfile.TemporaryDirectory()
+SAVED = Path(FOLDER.name, "model.pomdp")
+ASKED: list[Any] = []
 
 
 def chances(*shape: int) -> Any:
@@ -65,9 +68,14 @@ def history(steps: int) -> dict[str, Any]:
     return step(20, actions=rng.integers(A, size=steps), observations=rng.integers(Z, size=steps))
 
 
-def queries(solution: Any, belief: Any) -> Any:
-    plans = solution.stages[0] if isinstance(solution, pomdp.ExactSolution) else solution.policy
-    return solution.value(belief), solution.action(belief), plans.best(belief)
+def asking(solution: Any, belief: Any) -> dict[str, Any]:
+    ASKED[:] = [solution]
+    return {"belief": belief}
+
+
+def queries(belief: Any) -> Any:
+    """The methods of the solution that `asking` set aside."""
+    return ASKED[0].value(belief), ASKED[0].action(belief), plans_of(ASKED[0]).best(belief)
 
 
 @functools.cache
@@ -76,8 +84,8 @@ def solved(S: int) -> pomdp.ExactSolution:
 
 
 def saved(S: int) -> dict[str, Any]:
-    pomdp.write(model(S), path := Path(FOLDER.name, f"{S}.pomdp"))
-    return {"path": path}
+    pomdp.write(model(S), SAVED)
+    return {}
 
 
 def to_file(save: Any) -> Any:
@@ -149,7 +157,7 @@ WORKLOADS = [
     Workload(
         "pomdp.ExactSolution.value",
         queries,
-        lambda n: {"solution": solved(n), "belief": chances(n)},
+        lambda n: asking(solved(n), chances(n)),
         "states",
         4,
         100,
@@ -163,14 +171,14 @@ WORKLOADS = [
     Workload(
         "pomdp.BoundedSolution.value",
         queries,
-        lambda n: {"solution": pomdp.solve(model(n, 0.5), gap=0.5, time_limit=0.2), "belief": chances(n)},
+        lambda n: asking(pomdp.solve(model(n, 0.5), gap=0.5, time_limit=0.2), chances(n)),
         "states",
         4,
         100,
         ("pomdp.BoundedSolution.action",),
     ),
     Workload("pomdp.simulate", pomdp.simulate, runs, "runs", 3, 2000),
-    Workload("pomdp.read", pomdp.read, saved, "states", 3, 500),
+    Workload("pomdp.read", functools.partial(pomdp.read, SAVED), saved, "states", 3, 500),
     Workload("pomdp.write", to_file(pomdp.write), lambda n: {"model": model(n)}, "states", 3, 1000),
     Workload(
         "pomdp.write_alpha", to_file(pomdp.write_alpha), lambda n: {"solution": solved(n)}, "states", 4, 100

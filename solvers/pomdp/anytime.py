@@ -8,18 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.streams import new_stream
 from bellproof.solvers.common.threads import watched
-from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.pomdp.backup import NOTHING, possible_observations
 from bellproof.solvers.pomdp.belief import Branches
+from bellproof.solvers.pomdp.controller import controller
 from bellproof.solvers.pomdp.exact import RELATIVE_TOLERANCE
 from bellproof.solvers.pomdp.first_bounds import first_bound
 from bellproof.solvers.pomdp.graph import Graph
-from bellproof.solvers.pomdp.lower_bound import PLANS, SHELVED, Plans, tidy_plans
+from bellproof.solvers.pomdp.lower_bound import SHELVED, Plans, tidy_plans
 from bellproof.solvers.pomdp.model import POMDP
-from bellproof.solvers.pomdp.rounding import backup_rounding, gain_and_forfeit, size_of_values, underflow
+from bellproof.solvers.pomdp.rounding import gain_and_forfeit, search_rounding
 from bellproof.solvers.pomdp.search import Search, plant, trials
 from bellproof.solvers.pomdp.upper_bound import LISTED, Points, tidy_points
 from bellproof.solvers.pomdp.vectors import AlphaVectors
@@ -28,7 +26,6 @@ DEFAULT_GAP = 1e-4
 MEMORY = 2**22, 2**25, 2**28, 2**31
 """The bytes of room that the search has, one after another."""
 DEEPEST = 2000
-MOST_COMPARED = 2000
 STEPS_A_TURN = 100
 TURNS = ((0.8, False), (0.1, True))
 """The share of the gap that trials aim for, and whether they sample: shallow ones lower the upper bound
@@ -83,7 +80,7 @@ def solve_within_bounds(model: POMDP, gap: float | None, time_limit: float) -> B
         )
     _compile()
     stopped_by = watched(lambda: work.run(time_limit), work.stop, time_limit, work.status)
-    return BoundedSolution(model, _policy(model, work.search.plans), work.lower, work.upper, stopped_by)
+    return BoundedSolution(model, controller(model, work.search.plans), work.lower, work.upper, stopped_by)
 
 
 @functools.cache
@@ -101,14 +98,9 @@ class _Work:
 
     def __init__(self, model: POMDP, gap: float | None) -> None:
         self.model, self.stop = model, np.zeros(1, np.int64)
-        self.gap = gap or DEFAULT_GAP * min(1.0, max(gain_and_forfeit(model)) or 1.0)
+        self.wanted = gap or DEFAULT_GAP * min(1.0, max(gain_and_forfeit(model)) or 1.0)
         self.relative = 0.0 if gap else RELATIVE_TOLERANCE
-        self.noise = backup_rounding(model) * size_of_values(model, 1 / (1 - model.discount)) + underflow(
-            model
-        )
-        self.slack = self.noise / (
-            1 - model.discount
-        )  # each backup adds noise, and discounts the earlier ones'
+        self.noise, self.slack = search_rounding(model)
         self.finest = 8 * self.slack
         self.lower, self.upper = -math.inf, math.inf  # at the start belief, in the model's sense
 
@@ -121,36 +113,38 @@ class _Work:
         S, A, Z = self.model.shape
         first, *larger = [size for size in MEMORY[:-1] if size > 2**12 * (S + A * Z)] + [MEMORY[-1]]
         self._begin(seconds / 8, first)
-        turns, limits, fits = itertools.cycle(TURNS), [32, 32], True
-        while True:
-            root = self.search.graph.edges[0]
-            lower, upper = float(root.lower) - self.slack, float(root.upper) + self.slack
-            self.lower, self.upper = (lower, upper) if self.model.sense == "max" else (-upper, -lower)
-            gap, wanted = upper - lower, max(self.gap, self.relative * max(lower, -upper))
-            if gap <= max(wanted, self.finest):
-                return "gap" if gap <= wanted else "rounding"
-            if self.stop[0]:
-                return "time"
-            if not (fits or (larger and self._move(larger.pop(0)))):
-                return "memory"
+        search, turns, fits = self.search, itertools.cycle(TURNS), True
+        most_plans = most_points = 32
+        while not (stopped_by := self._verdict()):
+            if not fits:
+                if not larger or not self._move(larger.pop(0)):
+                    return "memory"
+                search = self.search
             share, sampled = next(turns)
-            aim = max(share * (gap - 2 * self.slack), 0.9 * (max(wanted, self.finest) - 2 * self.slack))
-            fits = trials(self.search, STEPS_A_TURN, aim, sampled)
-            self._tidy(limits)
+            enough = 0.9 * (max(self.wanted, self.finest) - 2 * self.slack)
+            aim = max(share * (self.upper - self.lower - 2 * self.slack), enough)
+            fits = trials(search, STEPS_A_TURN, aim, sampled)
+            if search.plans.used[SHELVED] > most_plans:
+                tidy_plans(search.plans, search.graph, self.stop)
+                most_plans = 32 + int(1.25 * search.plans.used[SHELVED])
+            if search.points.used[LISTED] > most_points:
+                tidy_points(search.points, search.graph, self.stop)
+                most_points = 32 + int(1.25 * search.points.used[LISTED])
+        return stopped_by
 
-    def _tidy(self, limits: list[int]) -> None:
-        """Clear out the plans, or the points, each time that they have grown by a quarter."""
-        search = self.search
-        for k, (tidy, kept, count) in enumerate(
-            ((tidy_plans, search.plans, SHELVED), (tidy_points, search.points, LISTED))
-        ):
-            if kept.used[count] > limits[k]:
-                tidy(kept, search.graph, self.stop)
-                limits[k] = 32 + int(1.25 * kept.used[count])
+    def _verdict(self) -> str:
+        """Read off the bounds, and return the reason to stop, if there is one."""
+        root = self.search.graph.edges[0]
+        lower, upper = float(root.lower) - self.slack, float(root.upper) + self.slack
+        self.lower, self.upper = (lower, upper) if self.model.sense == "max" else (-upper, -lower)
+        self.wanted = max(self.wanted, self.relative * max(lower, -upper))
+        if upper - lower <= max(self.wanted, self.finest):
+            return "gap" if upper - lower <= self.wanted else "rounding"
+        return "time" if self.stop[0] else ""
 
     def _begin(self, seconds: float, memory: int) -> None:
         model, tables = self.model, self.model.tables
-        accuracy, support = max(self.gap, self.finest) / 4, np.flatnonzero(model.start)
+        accuracy, support = max(self.wanted, self.finest) / 4, np.flatnonzero(model.start)
         self.first = [first_bound(tables, blind, accuracy, seconds, self.stop) for blind in (True, False)]
         room = self._room(memory)
         plant(*room, support, model.start[support])
@@ -171,51 +165,8 @@ class _Work:
             return False
         search = self.search
         search.graph.nodes["on_path"] = 0
-        for old, new in zip(
-            (*search.graph, *search.plans, *search.points), (*graph, *plans, *points), strict=True
-        ):
-            new[tuple(map(slice, old.shape))] = old
+        for old, new in zip((search.graph, search.plans, search.points), (graph, plans, points), strict=True):
+            for array, larger in zip(old, new, strict=True):
+                larger[tuple(map(slice, array.shape))] = array
         self.search = search._replace(graph=graph, plans=plans, points=points)
         return True
-
-
-def _policy(model: POMDP, plans: Plans) -> AlphaVectors:
-    """The shelved plans and all that they continue with, each replaced by its last heir."""
-    count, possible = plans.used[PLANS], possible_observations(model)
-    heir, roots = plans.heir[:count], plans.shelved[: plans.used[SHELVED]]
-    kept = _closure(plans, possible, roots)
-    if len(kept) <= MOST_COMPARED:
-        _find_heirs(plans.vectors, kept, heir)
-        kept = _closure(plans, possible, roots)
-    number = np.full(count, NOTHING)
-    number[kept] = np.arange(len(kept))
-    actions = plans.actions[kept]
-    successors = np.where(possible[actions], number[heir[plans.successors[kept]]], NOTHING)
-    vectors = plans.vectors[kept]
-    vectors *= model.sign
-    return AlphaVectors(model, vectors, actions, successors, closed=True)
-
-
-def _closure(plans: Plans, possible: Bools, roots: Ints) -> Ints:
-    heir = plans.heir[: plans.used[PLANS]]
-    while (heir != heir[heir]).any():
-        heir[:] = heir[heir]
-    reached, new = np.zeros(len(heir), bool), np.unique(heir[roots])
-    while len(new):
-        reached[new] = True
-        following = heir[plans.successors[new][possible[plans.actions[new]]]]
-        new = np.unique(following[~reached[following]])
-    return np.flatnonzero(reached)
-
-
-@in_place
-def _find_heirs(vectors: Floats, kept: Ints, heir: Ints) -> None:
-    """Give each kept plan the newest other one that is at least as good in every state, if there is one."""
-    for old in kept:
-        for new in kept[::-1]:
-            s = 0
-            while s < vectors.shape[1] and vectors[new, s] >= vectors[old, s]:
-                s += 1
-            if s == vectors.shape[1] and new != old and heir[new] == new:
-                heir[old] = new
-                break

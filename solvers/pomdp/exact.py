@@ -140,9 +140,8 @@ class Iteration:
         vectors, error, certain = self.zero.vectors, 0.0, np.abs(rewards.max(axis=1)).max()
         for weight in self.weights:
             top, lowest = max(vectors.max(), 0), min(vectors.min(axis=1).max(), 0)
-            size = 2 * (gain + model.discount * top) + min(
-                forfeit - model.discount * lowest, forfeit * weight
-            )
+            loses = min(forfeit - model.discount * lowest, forfeit * weight)  # at most, at any belief
+            size = 2 * (gain + model.discount * top) + loses
             error = model.discount * error + (noise := rounding * size + tiny)
             if self.tol and error > self.tol:
                 self.error_bound = error

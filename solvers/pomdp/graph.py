@@ -97,7 +97,7 @@ def follow(graph: Graph, edge: int, states: Ints, mass: Floats) -> int:
         rounded = np.uint64(np.int64(math.log(mass[i]) * 2.0**36 - 0.5))
         mixed = (mixed ^ rounded) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(states[i])
         mixed ^= mixed >> np.uint64(29)
-    key = np.int64(mixed >> np.uint64(1))
+    key = np.int64(mixed)
     number = graph.table[key % SLOTS]
     while number != NONE and graph.nodes[number].key != key:
         number = graph.nodes[number].next

@@ -33,6 +33,16 @@ def backup_rounding(model: POMDP) -> float:
     return 4 * (S + Z + 4) * EPS
 
 
+def search_rounding(model: POMDP) -> tuple[float, float]:
+    """The error that one backup adds to an infinite-horizon bound, and that any number of them do.
+
+    Each backup discounts the errors of the earlier ones, so they add up as a geometric series.
+    """
+    weight = 1 / (1 - model.discount)
+    noise = backup_rounding(model) * size_of_values(model, weight) + underflow(model)
+    return noise, noise * weight
+
+
 def pruning_rounding(model: POMDP) -> float:
     """The relative error of a backup and its 2Z prunings, each of which mixes at most S + 1 vectors."""
     S, _, Z = model.shape

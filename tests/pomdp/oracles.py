@@ -1,6 +1,7 @@
 """Random models, and answers by routes that share no code with the solvers."""
 
 import itertools
+from fractions import Fraction
 
 import numpy as np
 
@@ -61,3 +62,28 @@ def graph_values(policy):
         future = np.einsum("skt,kt->ks", model.transitions[:, policy.actions], arrival)
         values = model.payoffs.T[policy.actions] + model.discount * future
     return values
+
+
+def staying(rewards, discount, observations=1):
+    """A state that never changes, and of which nothing is learnt."""
+    S, A = np.shape(rewards)
+    emissions = np.full((A, S, observations), 1 / observations)
+    return pomdp.POMDP(np.stack([np.eye(S)] * A, axis=1), emissions, rewards=rewards, discount=discount)
+
+
+def exactly(array):
+    return np.vectorize(Fraction, [object])(array)
+
+
+def rational_value(model, belief, horizon):
+    """The optimal value of the model as stored, with no rounding."""
+    T, O, r = map(exactly, (model.transitions, model.emissions, model.payoffs))
+    best = max if model.sense == "max" else min
+
+    def value(b, left):
+        if left == 0 or not b.any():
+            return 0
+        futures = (sum(value(b @ T[:, a] * seen, left - 1) for seen in O[a].T) for a in range(len(O)))
+        return best(now + Fraction(model.discount) * then for now, then in zip(b @ r, futures, strict=True))
+
+    return value(exactly(belief), horizon)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bellproof.solvers import bandits
+from bellproof.solvers.common import validate
 from benchmarks.workloads import Workload
 
 POLICIES: dict[Any, dict[str, Any]] = {
@@ -48,10 +49,11 @@ def redrawn(means: np.ndarray, std: float, mean: float) -> list[bandits.Redrawn]
     ]
 
 
-def step_by_step(rewards: np.ndarray, arms: int) -> bandits.Memory:
+def step_by_step(plays: int, arms: int, arm: int, reward: float) -> bandits.Memory:
     agent = bandits.Agent(bandits.UCB1(), arms, rng=0)
-    for reward in np.ravel(rewards):
-        agent.update(agent.choose(), reward)
+    agent.update(arm, reward)
+    for t in range(validate.count("plays", plays, 1, 10**6)):
+        agent.update(agent.choose(), t % 3 / 2)
     return agent.memory
 
 
@@ -86,7 +88,7 @@ WORKLOADS = [
     Workload(
         "bandits.Agent",
         step_by_step,
-        lambda n: {"rewards": means(n), "arms": 5},
+        lambda n: {"plays": n, "arms": 5, "arm": 1, "reward": 0.3},
         "plays",
         10,
         10_000,

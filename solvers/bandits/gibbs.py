@@ -69,13 +69,6 @@ def sample_from(probabilities: Floats, stream: Stream) -> int:
 
 
 @inlined
-def sample_softmax(theta: Floats, probabilities: Floats, stream: Stream) -> int:
-    """A draw from softmax(theta), which is left in `probabilities`."""
-    fill_softmax(theta, probabilities)
-    return sample_from(probabilities, stream)
-
-
-@inlined
 def add_score(theta: Floats, probabilities: Floats, k: int, scale: float) -> None:
     """theta[l] += scale * (delta(k, l) - p(l)). 1 - p(k) is summed from the rest, so it doesn't cancel."""
     chosen = theta[k] + scale * _sum_without(probabilities, k)

@@ -30,11 +30,18 @@ def upper_bound(mean: float, width: float, level: float) -> float:
     return mean + width * level
 
 
+@kernel
+def _indices(means: Floats, counts: Floats, total: float) -> Floats:
+    indices, level = np.full(len(means), np.inf), level_of(total)
+    for k in range(len(means)):
+        if counts[k]:
+            indices[k] = upper_bound(means[k], width_of(counts[k], UCB1_C), level)
+    return indices
+
+
 def ucb1_index(means: ArrayLike, counts: ArrayLike, total: float) -> Floats:
     """means[k] + sqrt(2 ln(total) / counts[k]), and +inf where counts[k] is 0. Shapes: (K,), (K,) -> (K,)."""
     averages = validate.floats("means", means, ("K",))
     plays = validate.floats("counts", counts, averages.shape)
     validate.refuse_where("counts", plays, plays < 0, "a number of plays")
-    level = level_of(validate.number("total", total, 1 if plays.any() else 0))
-    pairs = zip(averages, plays, strict=True)
-    return np.array([upper_bound(mean, width_of(n, UCB1_C), level) if n else np.inf for mean, n in pairs])
+    return _indices(averages, plays, validate.number("total", total, 1 if plays.any() else 0))

@@ -4,7 +4,7 @@
 `Schedule`, or by default a rule that finds the function's scale. A run that diverges raises `Diverged`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ def stochastic_gradient_descent(
         return samples(generator) if callable(samples) else data[generator.integers(len(data))]
 
     def observe(w: Any) -> Floats:
-        return _mean_gradient(gradient, w, [draw() for _ in range(size)])
+        return _mean_gradient(gradient, w, (draw() for _ in range(size)))
 
     return follow_noisy("gradient", observe, start, steps, step)
 
@@ -92,12 +92,21 @@ def _check_function(name: str, value: object) -> None:
         raise ValueError(f"{name} is a {type(value).__name__}; expected a function.")
 
 
-def _listed(samples: Any) -> list[Any]:
-    if not (data := list(samples) if hasattr(samples, "__len__") and np.iterable(samples) else []):
+def _listed(samples: Any) -> Any:
+    """The samples as something that can be indexed, copied only if need be."""
+    if not (np.iterable(samples) and hasattr(samples, "__len__") and len(samples)):
         raise ValueError("samples must be a sequence that holds at least one sample.")
-    return data
+    validate.count("The number of samples", len(samples), 1, 10**9)
+    return samples if isinstance(samples, Sequence | np.ndarray) else list(samples)
 
 
-def _mean_gradient(gradient: SampleGradient, w: Any, samples: list[Any]) -> Floats:
-    gradients = [np.array(gradient(w if isinstance(w, float) else w.copy(), x)) for x in samples]
-    return validate.floats("The value of gradient", gradients, finite=False).mean(axis=0)
+def _mean_gradient(gradient: SampleGradient, w: Any, samples: Iterable[Any]) -> Any:
+    """Summed as it goes, so that memory doesn't grow with the samples."""
+    shape = np.shape(w)
+    total, count = np.zeros(shape), 0
+    for x in samples:
+        total += validate.floats(
+            "The value of gradient", gradient(w.copy() if shape else w, x), shape, finite=False
+        )
+        count += 1
+    return total / count

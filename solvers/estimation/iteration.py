@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
-from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.common.validate import Bools, Floats, Ints
 from bellproof.solvers.estimation.mean import Diverged
 from bellproof.solvers.estimation.steps import DistanceOverGradients, LocalCurvature, length
 
-PATH_POINTS = 1000
+MAX_STEPS = 10**12
+PATH_POINTS, PATH_ENTRIES = 1000, 2**22
 STANDARD_ERRORS = 4.0
-NOISELESS_TOL = 1e-8
+NOISELESS_TOL, ENTRY_TOL, ROUNDING = 1e-8, 1e-6, 1e-15
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,23 @@ class Approximation:
     converged: bool
     """Whether the residual is within the tolerance, or within the noise. If not, the call warned."""
     steps: Ints
-    """The step counts at which `path` was recorded: 0, the last, and at most 1,000 between."""
+    """The step counts at which `path` was recorded: 0, the last, and evenly spaced ones between."""
     path: Floats
     """The iterates after those steps."""
+
+
+class _Record:
+    """Evenly spaced items of a sequence of unknown length. When there are too many, every second goes."""
+
+    def __init__(self, most: int) -> None:
+        self.items: list[Any] = []
+        self.stride, self._most = 1, most
+
+    def offer(self, position: int, item: Any) -> None:
+        if position % self.stride == 0:
+            self.items.append(item)
+            if len(self.items) > self._most:
+                self.items, self.stride = self.items[::2], 2 * self.stride
 
 
 class _Run:
@@ -47,48 +62,55 @@ class _Run:
         self.w = validate.floats("start", start, copy=True)
         if self.w.size == 0:
             raise ValueError("start is empty; expected a number or an array of numbers.")
-        self.budget, self.done = validate.count("steps", steps), 0
+        self.budget, self.done = validate.count("steps", steps, 1, MAX_STEPS), 0
         self.rule = None if step is None else _scheduled(step)
-        self._name, self._function = name, function
-        self._stride = -(-self.budget // PATH_POINTS)
-        self._path = {0: self.w}
-        self._lengths: list[float] = []
+        self._name, self._function, self._start_length = name, function, length(self.w)
+        self._path = _Record(max(2, min(PATH_POINTS, PATH_ENTRIES // self.w.size)))
+        self._lengths = _Record(PATH_POINTS)
 
-    def direction(self) -> Floats:
-        """g at the iterate. The user's function gets a copy, and its value is copied too."""
+    def direction(self) -> tuple[Floats, float]:
+        """g at the iterate, and its length. The user's function gets a copy, and its value is copied too."""
         try:
-            value = self._function(_plain(self.w.copy()))
+            value = self._function(self.w.copy() if self.w.ndim else float(self.w))
         except OverflowError:
             value = np.full(self.w.shape, np.inf)
-        name = f"The value of {self._name}"
-        g = validate.floats(name, value, self.w.shape, finite=self.done == 0, copy=True)
-        if not np.isfinite(g).all():
+        g = validate.floats(
+            f"The value of {self._name}", value, self.w.shape, finite=self.done == 0, copy=True
+        )
+        if not math.isfinite(size := length(g)):
             raise self._diverged(f"{self._name} is no longer finite")
-        return g
+        return g, size
 
-    def move(self, g: Floats, step: float) -> None:
-        """w <- w - step g."""
-        if self.done % self._stride == 0:
-            self._path[self.done] = self.w
-            self._lengths.append(length(g))
-        self.w, self.done = np.asarray(self.w - step * g), self.done + 1
-        if not np.isfinite(self.w).all():
+    def move(self, g: Floats, size: float, step: float) -> None:
+        """w <- w - step g, where g has that size."""
+        self._path.offer(self.done, self.w)
+        self._lengths.offer(self.done, size)
+        self.w, self.done = self.w - step * g, self.done + 1
+        if not math.isfinite(length(self.w)):
             raise self._diverged("the iterate is no longer finite")
+
+    def rests_at(self, point: Floats) -> bool:
+        """Whether the iterate is that point, to 1e-8 of its length. Near 0, the start sets the scale."""
+        scale = length(self.w) + NOISELESS_TOL * self._start_length
+        return length(self.w - point) <= NOISELESS_TOL * scale
+
+    def refuse_growth(self) -> None:
+        """Raise if the directions kept growing, or grew vastly, since the run's first fiftieth."""
+        lengths = [each for each in self._lengths.items if each]
+        if len(lengths) >= 4:
+            first = max(lengths[: 1 + len(lengths) // 50])
+            *_, second, third, last = (float(np.median(part)) for part in np.array_split(lengths, 4))
+            if (last > 1.2 * third > 1.44 * second and last > 10 * first) or last > 1e6 * first:
+                raise self._diverged(f"|{self._name}| grew from {lengths[0]:.3g} to {lengths[-1]:.3g}")
 
     def result(self, point: Floats, residual: float, converged: bool) -> Approximation:
         """The result of a run that didn't run away."""
-        lengths = [each for each in self._lengths if each]
-        if len(lengths) >= 4:
-            *_, second, third, last = (float(np.median(part)) for part in np.array_split(lengths, 4))
-            growing = last > 1.2 * third > 1.44 * second and last > 10 * lengths[0]
-            if growing or last > 1e6 * lengths[0]:
-                raise self._diverged(f"|{self._name}| grew from {lengths[0]:.3g} to {lengths[-1]:.3g}")
         if not converged:
             message = f"Not converged after {self.done:,} steps: the residual is still {residual:.3g}."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
-        path = {**self._path, self.done: self.w}
-        counts, iterates = np.array(list(path)), np.array(list(path.values()))
-        return Approximation(_plain(point), residual, converged, counts, iterates)
+        counts = np.append(np.arange(len(self._path.items)) * self._path.stride, self.done)
+        path = np.array([*self._path.items, self.w])
+        return Approximation(point if point.ndim else float(point), residual, converged, counts, path)
 
     def _diverged(self, sign: str) -> Diverged:
         return Diverged(
@@ -97,8 +119,9 @@ class _Run:
         )
 
 
-def _plain(w: Floats) -> Any:
-    return w if w.ndim else float(w)
+def _vanished(g: Floats, peaks: Floats) -> Bools:
+    """Which entries are slight beside their own peak sizes. One steep direction mustn't hide the others."""
+    return np.abs(g) <= np.maximum(ENTRY_TOL * peaks, ROUNDING * peaks.max())
 
 
 def _scheduled(step: Any) -> Callable[[Floats, Floats], float]:
@@ -115,20 +138,23 @@ def follow_exact(
 ) -> Approximation:
     """Iterate until |g| <= tol; by default, until g is 1e-8 of its first length and moves are as small."""
     run = _Run("gradient", gradient, start, steps, step)
-    rule = run.rule or LocalCurvature()
+    rule, bound = run.rule or LocalCurvature(), 0.0 if tol is None else validate.number("tol", tol, 0)
     with Progress("Gradient descent", run.budget) as progress, np.errstate(over="ignore", invalid="ignore"):
-        g = run.direction()
-        bound = NOISELESS_TOL * length(g) if tol is None else validate.number("tol", tol, 0)
-        converged = length(g) <= bound
+        g, size = run.direction()
+        peaks, first, converged = np.abs(g), size, size <= bound
         while not converged and run.done < run.budget:
             before = run.w
-            run.move(g, rule(run.w, g))
-            g = run.direction()
-            moved = length(run.w - before)
-            settled = tol is not None or moved <= NOISELESS_TOL * (length(run.w) or 1.0)
-            converged = length(g) == 0 or (length(g) <= bound and settled)
+            run.move(g, size, rule(run.w, g))
+            g, size = run.direction()
+            peaks = np.maximum(peaks, np.abs(g))
+            if run.done == 1:  # a start at the minimum has a gradient of rounding errors, which sets no scale
+                first = max(first, size)
+            slight = tol is None and size <= NOISELESS_TOL * first
+            converged = size <= bound or (slight and run.rests_at(before) and bool(_vanished(g, peaks).all()))
             progress.advance()
-    return run.result(run.w, length(g), converged)
+    if not converged:
+        run.refuse_growth()
+    return run.result(run.w, size, converged)
 
 
 def follow_noisy(
@@ -141,21 +167,23 @@ def follow_noisy(
     """Take every step, and average the iterates and the directions over the last half (Polyak, Ruppert)."""
     run = _Run(name, observe, start, steps, step)
     rule = run.rule or DistanceOverGradients(run.w, run.budget)
-    point, mean, spread = (np.zeros_like(run.w) for _ in range(3))
-    first = 0.0
+    point, mean, spread, peaks = (np.zeros_like(run.w) for _ in range(4))
     with (
         Progress("Stochastic approximation", run.budget) as progress,
         np.errstate(over="ignore", invalid="ignore"),
     ):
         for t in range(run.budget):
-            g = run.direction()
-            first = first or length(g)
-            run.move(g, rule(run.w, g))
+            g, size = run.direction()
+            run.move(g, size, rule(run.w, g))
             if (n := t + 1 - run.budget // 2) > 0:
-                point += (run.w - point) / n
-                spread = np.hypot(spread, (g - mean) * math.sqrt(1 - 1 / n))
-                mean += (g - mean) / n
+                deviation = g - mean
+                point, mean = point + (run.w - point) / n, mean + deviation / n
+                spread = np.hypot(spread, deviation * math.sqrt(1 - 1 / n))
+            else:
+                peaks = np.maximum(peaks, np.abs(g))
             progress.advance()
-    errors = STANDARD_ERRORS + math.sqrt(2 * math.log(mean.size))
-    within_noise = np.abs(mean) <= np.maximum(errors * spread / n, NOISELESS_TOL * first)
-    return run.result(point, length(mean), bool(within_noise.all()))
+        run.refuse_growth()
+        errors = STANDARD_ERRORS + math.sqrt(2 * math.log(mean.size))
+        within_noise = np.abs(mean) <= errors * spread / n
+        noiseless = _vanished(mean, peaks) & run.rests_at(point)
+    return run.result(point, length(mean), bool((within_noise | noiseless).all()))

@@ -13,7 +13,12 @@ FIRST_MOVE = 1e-6
 
 def length(x: Floats) -> float:
     """The Euclidean norm, without overflow or underflow in the squares."""
-    return float(np.hypot.reduce(x, axis=None, initial=0.0))
+    squares = float(np.vdot(x, x))
+    return (
+        math.sqrt(squares)
+        if 1e-280 < squares < math.inf
+        else float(np.hypot.reduce(x, axis=None, initial=0.0))
+    )
 
 
 def _first_move(w: Floats) -> float:
@@ -33,11 +38,11 @@ class LocalCurvature:
 
     def __call__(self, w: Floats, g: Floats) -> float:
         if self._last is None:
-            self._step = _first_move(w) / length(g)
+            self._step = max(_first_move(w) / length(g), math.ulp(0))
         else:
             moved, changed = length(w - self._last[0]), length(g - self._last[1])
-            limit = moved / (2 * changed) if changed else math.inf
-            step = min(math.sqrt(1 + self._growth) * self._step, limit)
+            limit = moved / (2 * changed) if changed and moved else math.inf
+            step = max(min(math.sqrt(1 + self._growth) * self._step, limit), math.ulp(0))
             self._step, self._growth = step, step / self._step
         self._last = w, g
         return self._step

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from bellproof.solvers.bandits.gibbs import sample_from
 from bellproof.solvers.common import streams, validate
-from bellproof.solvers.common.validate import Ints
+from bellproof.solvers.common.validate import Floats, Ints
 
 _SCALARS = (int, float, np.integer, np.floating)
-_REWARD = "The environment's reward"
 
 
 def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callable[[int], Any]]:
@@ -28,7 +28,7 @@ def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callabl
                 return element - first
             return validate.count(label, element, first, first + size - 1) - first
 
-        return size, checked, lambda number: number + first
+        return size, checked, range(first, first + size).__getitem__
 
     parts: list[Any]
     split: Callable[[Any], Any]
@@ -65,15 +65,33 @@ def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callabl
     return math.prod(digit[0] for digit in digits), encode, decode
 
 
-class Environment:
-    """One run on an environment. It is seeded once, from the run's stream."""
+def is_toy_text(env: Any) -> bool:
+    """Whether this is one of Gymnasium's environments whose whole state is its observation, kept as `s`."""
+    core = getattr(env, "unwrapped", env)
+    while env is not core:
+        if hasattr(type(env), "observation"):
+            return False
+        env = env.env
+    return type(core).__module__.startswith("gymnasium.envs.toy_text") and hasattr(core, "P")
 
-    def __init__(self, env: Any, clock: Any, stream: streams.Stream) -> None:
-        self.env, self.clock, self.stream = env, clock, stream
+
+class Environment:
+    """One run on an environment. It is seeded once, from the run's stream.
+
+    With `policy[s, a]`, each step follows that policy, whatever action is asked for. `moves` is known only
+    if it `keeps_moves`.
+    """
+
+    def __init__(
+        self, env: Any, policy: Floats | None, clock: Any, stream: streams.Stream, keeps_moves: bool
+    ) -> None:
+        self.env, self._policy, self.clock, self.stream = env, policy, clock, stream
         self.n_states, self._state_of, _ = numbering("observation_space", env.observation_space)
         self.n_actions, _, self._action_of = numbering("action_space", env.action_space)
-        self.seen: set[tuple[int, int, int, bool]] = set()
-        """Every (state, action, next state, terminated) so far."""
+        self.ends: set[int] = set()
+        """The states in which episodes have terminated."""
+        self._keeps_moves, self._can_jump = keeps_moves, is_toy_text(env)
+        self._moves: set[tuple[int, int]] = set()
         self._largest = 0.0
         self._seed: int | None = streams.below(stream, 2**53)
 
@@ -85,38 +103,46 @@ class Environment:
 
     def step(self, action: int) -> tuple[float, int, bool, bool]:
         """The reward, the next state, `terminated` and `truncated`."""
+        if self._policy is not None:
+            action = sample_from(self._policy[self.clock.state], self.stream)
         observation, reward, terminated, truncated, _ = self.env.step(self._action_of(action))
-        reward = float(reward) if isinstance(reward, _SCALARS) else validate.number(_REWARD, reward)
-        if not abs(reward) <= self._largest:  # so a NaN is checked too
-            self._largest = abs(validate.number(_REWARD, reward))
-        next_state, terminated = self._state_of(observation), bool(terminated)
-        self.seen.add((self.clock.state, action, next_state, terminated))
-        return reward, next_state, terminated, bool(truncated)
+        if not (isinstance(reward, _SCALARS) and abs(reward) <= self._largest):  # so a NaN is checked too
+            reward = validate.number("The environment's reward", reward)
+            self._largest = max(self._largest, abs(reward))
+        next_state = self._state_of(observation)
+        if self._keeps_moves:
+            self._moves.add(
+                (self.clock.state * self.n_actions + action, self.n_states if terminated else next_state)
+            )
+        if terminated:
+            self.ends.add(next_state)
+        return float(reward), next_state, bool(terminated), bool(truncated)
 
-    def jump(self, state: int) -> bool:
-        """Move to `state`, if this is a toy-text environment whose whole state is its observation."""
-        core = self.env.unwrapped if hasattr(self.env, "unwrapped") else self.env
-        toy = type(core).__module__.startswith("gymnasium.envs.toy_text") and hasattr(core, "s")
-        layer = self.env
-        while toy and layer is not core:
-            toy, layer = not hasattr(type(layer), "observation"), layer.env
-        if toy:
-            core.s = self.clock.state = state
-        return toy
+    def exploring_start(self) -> int:
+        """Move to the state of the next pair in turn, and return its action.
+
+        An environment that can't be put in a state takes a random walk of random length instead.
+        """
+        state, action = divmod(self.clock.episodes % (self.n_states * self.n_actions), self.n_actions)
+        if self._can_jump:
+            self.env.unwrapped.s = self.clock.state = state
+            return action
+        for _ in range(streams.below(self.stream, min(2 * self.n_states, 100))):
+            _, self.clock.state, terminated, truncated = self.step(streams.below(self.stream, self.n_actions))
+            if terminated or truncated:
+                self.clock.state = self.reset()
+                break
+        return streams.below(self.stream, self.n_actions)
 
     def largest_reward(self) -> float:
         """The largest size of a reward so far."""
         return self._largest
 
-    def has_terminated(self) -> bool:
-        """Whether any episode has."""
-        return any(ended for *_, ended in self.seen)
-
-    def terminal_states(self) -> list[int]:
-        """The states in which episodes were seen to end, and from which no action was taken."""
-        return list({after for _, _, after, ended in self.seen if ended} - {state for state, *_ in self.seen})
+    def terminal_states(self) -> Ints:
+        """The states in which episodes were seen to end."""
+        return np.array(list(self.ends), np.int64)
 
     def moves(self) -> tuple[Ints, Ints]:
         """For each move seen, its pair s*A + a, and the state that it reached, or S for the end."""
-        states, actions, after, ended = np.array(list(self.seen)).T
-        return states * self.n_actions + actions, np.where(ended, self.n_states, after)
+        pairs, after = np.array(list(self._moves)).T
+        return pairs, after

@@ -11,23 +11,25 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.estimation.mean import Diverged
-from bellproof.solvers.learning.behaviour import Folded, Following
+from bellproof.solvers.learning.behaviour import EpsilonGreedy, Folded, Following
 from bellproof.solvers.learning.chains import check_totals
 from bellproof.solvers.learning.environment import Environment
 from bellproof.solvers.learning.greedy import finishing_policy
 from bellproof.solvers.learning.results import Curve
 from bellproof.solvers.learning.task import Task
-from bellproof.solvers.learning.tuning import Rate, Tuner, stage_ends
+from bellproof.solvers.learning.tuning import FIRST_DELAY, Rate, Tuner, stage_ends
+from bellproof.solvers.learning.updates import each_step, td_step
 from bellproof.solvers.learning.world import World, in_either_world, run
 
 Fields = dict[str, NDArray[Any]]
 Width = tuple[int, ...]
+Terms = tuple[float, ...]
+"""A `Schedule` as a plain tuple, which Python hands to compiled code much faster."""
 Result = TypeVar("Result")
 
 SLICE_SECONDS = 0.05
@@ -35,45 +37,58 @@ UNROLLED = range(4, 9)
 
 
 class Agent(NamedTuple):
-    """What every loop works on. `table` and `visits` are [s] for evaluation, and [s, a] for control."""
+    """What every loop works on. The arrays are [s, a] for control and [s] for evaluation, where a loop
+    sees `table` as [s, 1]."""
 
     table: Floats
     visits: Ints
     forgotten: Floats
     """The part of `visits` that doesn't count toward the n of `step`."""
     behaviour: Any
-    step: Schedule
+    step: Terms
     discount: float
 
 
-@in_either_world
-def visit(agent: Agent, cell: int) -> float:
-    """Count a visit to a state s or a pair s*A + a, and return the size of its step."""
-    scale, power, delay, floor = agent.step  # Python hands over plain numbers much faster than a named tuple
-    return _visit(agent.visits, agent.forgotten, cell, scale, power, delay, floor)
-
-
-@inlined
-def _visit(
-    visits: Ints, forgotten: Floats, cell: int, scale: float, power: float, delay: float, floor: float
-) -> float:
+@each_step
+def visit(visits: Ints, forgotten: Floats, step: Terms, cell: int) -> float:
+    """Count a visit to the pair s*A + a, and return the size of its step."""
     at = np.uint64(cell)
     visits.flat[at] += 1
-    return term(Schedule(scale, power, delay, floor), visits.flat[at] - forgotten.flat[at])
+    return term(Schedule(*step), visits.flat[at] - forgotten.flat[at])
 
 
-def width_of(task: Task) -> Width:
-    """A tuple with an entry for each action, or an empty one where unrolling would gain little."""
-    return (0,) * task.n_actions if task.n_actions in UNROLLED else ()
+@each_step
+def td_learn(
+    q: Floats,
+    visits: Ints,
+    forgotten: Floats,
+    step: Terms,
+    discount: float,
+    s: int,
+    a: int,
+    reward: float,
+    next_value: float,
+    terminated: bool,
+) -> None:
+    """Count the visit, and move q[s, a] toward reward + discount next_value."""
+    size = visit(visits, forgotten, step, s * q.shape[1] + a)
+    q[s, a] = td_step(q[s, a], reward, next_value, terminated, size, discount)
+
+
+def width_of(table: Floats) -> Width:
+    """A tuple with an entry for each of the table's columns, or none where unrolling would gain little."""
+    return (0,) if table.ndim == 1 else (0,) * table.shape[1] * (table.shape[1] in UNROLLED)
 
 
 @in_either_world
-def unroll(table: Floats, width: Width) -> None:
-    """Tell the compiler how long the table's rows are, which a tuple's type can say and an array's can't.
+def unroll(agent: Agent, width: Width) -> None:
+    """Tell the compiler how long the tables' rows are, which a tuple's type can say and an array's can't.
 
     A loop over a few actions costs more to set up than to run. The price is a compilation for each width.
     """
-    if len(width) and table.shape[1] != len(width):
+    if len(width) and agent.table.shape[1] != len(width):
+        raise AssertionError
+    if len(width) > 1 and agent.behaviour.table.shape[1] != len(width):
         raise AssertionError
 
 
@@ -81,29 +96,33 @@ class Learner:
     """One algorithm's `loop(world, agent, *memory)`, and all that it remembers between calls."""
 
     loop: ClassVar[Any]
-    forgets: ClassVar[bool] = False
-    drains: ClassVar[bool] = False
-    """Two choices of the default steps; see `Tuner`."""
+    maximises: ClassVar[bool] = True
+    """Whether its targets take the best action, when the behaviour isn't on-policy."""
+    longest_delay: ClassVar[float] = 32.0
+    """For `Tuner`. Large payoffs put the first guess far off, and one-step targets are slow to forget it."""
     can_diverge: ClassVar[bool] = False
 
     def __init__(self, task: Task, table: Floats, behaviour: Any, step: Rate, *memory: Any) -> None:
         visits = np.zeros(table.shape, np.int64)
         self.tuner = None
         if step is None:
-            self.tuner = Tuner(task.discount, table, forgets=self.forgets, drains=self.drains)
-            rates = self.tuner.rates
-        else:
-            rates = as_schedule("step", step, 1), task.discount
-        self.agent, self.memory = Agent(table, visits, np.zeros(table.shape), behaviour, *rates), memory
+            on_policy = isinstance(behaviour, EpsilonGreedy) and behaviour.on_policy
+            drains = self.maximises and table.ndim == 2 and not on_policy
+            self.tuner = Tuner(task.discount, table, self.longest_delay, forgets=on_policy, drains=drains)
+            step = Schedule(delay=FIRST_DELAY)
+        terms = tuple(as_schedule("step", step, 1))
+        self.agent = Agent(table, visits, np.zeros(table.shape), behaviour, terms, task.discount)
+        self.memory = memory
 
     def review(self, elapsed: int, share: float) -> None:
         """Called between stages, when that share of the run is done."""
-        self.agent = self.agent._replace(behaviour=self.agent.behaviour.after(elapsed))
+        if isinstance(self.agent.behaviour, EpsilonGreedy):
+            self.agent = self.agent._replace(behaviour=self.agent.behaviour.after(elapsed))
         if self.tuner:
             step, discount = self.tuner.review(
                 self.estimates(), self.agent.visits, self.agent.forgotten, share
             )
-            self.agent = self.agent._replace(step=step, discount=discount)
+            self.agent = self.agent._replace(step=tuple(step), discount=discount)
 
     def estimates(self) -> Floats:
         """The learned table as it stands."""
@@ -146,20 +165,23 @@ def train(task: Task, learner: Learner, result: Callable[..., Result]) -> Result
         description="Learning",
         total=task.runs * task.budget,
     )
-    runs = [fields for block in blocks for fields in block]
-    fields = runs[0] if task.single else {name: np.stack([each[name] for each in runs]) for name in runs[0]}
+    parts = list(blocks)
+    fields = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    if task.single:
+        fields = {name: array[0] for name, array in fields.items()}
     unvisited = np.argwhere(fields.pop("unvisited"))
     recorded = [fields.pop(name) for name in ("steps", "episodes", "estimates", "returns")]
     curve = Curve(task.unit, *recorded) if task.record else None
     return result(**fields, unvisited=unvisited if unvisited.shape[1] > 1 else unvisited[:, 0], curve=curve)
 
 
-def _train_block(task: Task, learner: Learner, runs: range, progress: Progress) -> list[Fields]:
+def _train_block(task: Task, learner: Learner, runs: range, progress: Progress) -> Fields:
     with np.errstate(over="ignore", invalid="ignore"):  # overflow is reported once, when a run ends
-        return [
+        done = [
             _train_run(task, learner if task.single else copy.deepcopy(learner), task.world(index), progress)
             for index in runs
         ]
+    return {name: np.array([fields[name] for fields in done]) for name in done[0]}
 
 
 def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -> Fields:
@@ -168,30 +190,30 @@ def _train_run(task: Task, learner: Learner, world: World, progress: Progress) -
     points = {task.budget * (k + 1) // task.record for k in range(task.record)}
     reviews = stage_ends(task.budget, task.available.size if task.unit == "steps" else task.n_states**0.5)
     pace = _Pace(task, learner, world, progress)
-    steps, episodes, estimates, totals = [], [0], [], []
+    (steps, episodes), totals = np.zeros((2, task.record), np.int64), np.zeros(task.record)
+    estimates, k = np.zeros((task.record, *usable.shape)), 0
     for stop in sorted({*points, *reviews, task.budget}):
         pace.learn_until(stop)
         if stop in points:
-            steps.append(clock.steps)
-            episodes.append(clock.episodes)
-            estimates.append(task.sign * learner.estimates())
-            totals.append(task.sign * clock.finished_reward)
-            clock.finished_reward = 0.0
+            steps[k], episodes[k], totals[k] = clock.steps, clock.episodes, task.sign * clock.finished_reward
+            estimates[k] = task.sign * learner.estimates()
+            clock.finished_reward, k = 0.0, k + 1
         if stop in reviews:
             learner.review(stop, stop / task.budget)
     _check_settled(task, learner, world, first, learner.estimates()[usable])
-    if task.discount == 1 and isinstance(world, Environment) and not world.has_terminated():
+    if task.discount == 1 and isinstance(world, Environment) and not world.ends:
         message = "No episode terminated, so at discount 1 the values may be growing without limit."
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     unvisited = learner.agent.visits == 0
     unvisited &= task.available if unvisited.ndim == 2 else True
-    unvisited[world.terminal_states()] = False
+    ends = world.terminal_states()  # an environment may also go on from a state in which it has ended
+    unvisited[ends[~learner.agent.visits.reshape(task.n_states, -1)[ends].any(axis=1)]] = False
     return learner.fields(task, world) | {
         "unvisited": unvisited,
-        "steps": np.array(steps),
-        "episodes": np.array(episodes[1:]),
-        "estimates": np.array(estimates),
-        "returns": np.array(totals) / np.diff(episodes),
+        "steps": steps,
+        "episodes": episodes,
+        "estimates": estimates,
+        "returns": totals / np.diff(episodes, prepend=0),
     }
 
 
@@ -221,11 +243,12 @@ class _Pace:
 
     def learn_until(self, stop: int) -> None:
         clock, learner = self._world.clock, self._learner
-        clock.last_elapsed = stop
+        clock.last_elapsed, table = stop, learner.agent.table
+        agent = learner.agent._replace(table=table.reshape(len(table), -1))
         while self._elapsed < stop:
             clock.last_step = clock.steps + self._slice
             began = time.perf_counter()
-            run(learner.loop, self._world, learner.agent, *learner.memory)
+            run(learner.loop, self._world, agent, *learner.memory)
             before, self._elapsed = self._elapsed, int(clock.elapsed)
             if time.perf_counter() - began > SLICE_SECONDS:
                 self._slice = max(self._slice // 2, 16)

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.learning.behaviour import choose, evaluated
+from bellproof.solvers.learning.behaviour import Folded
 from bellproof.solvers.learning.chains import needs_restarts
 from bellproof.solvers.learning.learner import Agent, Fields, Learner, train
 from bellproof.solvers.learning.results import LinearPrediction
 from bellproof.solvers.learning.task import Options, Task, check_entries
+from bellproof.solvers.learning.updates import each_step
 from bellproof.solvers.learning.world import NEVER, World, act, running
 
 MAX_FEATURES = 4096
@@ -29,7 +30,7 @@ class Sums(NamedTuple):
     b: Floats
 
 
-@inlined
+@each_step
 def _add(sums: Sums, s: int, reward: float, after: int, discount: float, ended: bool) -> None:
     """z <- discount lam z + phi(s), then A += z (phi(s) - discount phi(s'))' and b += z reward."""
     decay = 0.0 if ended else sums.decay
@@ -43,20 +44,23 @@ def _add(sums: Sums, s: int, reward: float, after: int, discount: float, ended: 
 
 class _LSTD(Learner):
     to_weights: Floats
+    _solved: tuple[int, Floats] | None = None
 
     @staticmethod
     @in_place
     def loop(world: World, agent: Agent, sums: Sums) -> None:
         while running(world):
             s = world.clock.state
-            reward, after, terminated, truncated = act(world, choose(world, agent.behaviour, s))
+            reward, after, terminated, truncated = act(world, 0)
             agent.visits[s] += 1
             _add(sums, s, reward, after, 0.0 if terminated else agent.discount, terminated or truncated)
 
     def _solution(self) -> Floats:
         """The w with A w = b. Directions that the run never explored get 0."""
-        sums = self.memory[0]
-        return np.linalg.pinv(sums.by_state.T @ sums.basis, rtol=1e-12) @ sums.b
+        sums, steps = self.memory[0], self.agent.visits.sum()
+        if self._solved is None or self._solved[0] != steps:
+            self._solved = steps, np.linalg.pinv(sums.by_state.T @ sums.basis, rtol=1e-12) @ sums.b
+        return self._solved[1]
 
     def estimates(self) -> Floats:
         return self.memory[0].basis @ self._solution()
@@ -79,7 +83,7 @@ def lstd(
     dependent, and of any scale. The policy is policy[s] or policy[s, a], and uniform by default.
     """
     task = Task(model, options)
-    behaviour = evaluated(task, policy)
+    behaviour = Folded(task.probabilities("policy", policy))
     phi = validate.floats("features", features, (task.n_states, "K"))
     validate.count("The number of features", phi.shape[1], 1, MAX_FEATURES)
     check_entries("features", phi.size)

@@ -60,7 +60,7 @@ def q_learning_from_log(
         **{name: np.append(payoffs, np.zeros(idle.size))},
     )
     if steps is None:
-        horizon = 1 / max(1 - model.discount, 1e-2)
+        horizon = min(1 / (1 - model.discount), 1e4) if model.discount < 1 else 100
         steps = max(10**6, round(200 * horizon) * int(np.count_nonzero(counts)))
     learned = q_learning(model, step=step, epsilon=1.0, steps=steps, episode_length=1, rng=rng)
     unvisited = (counts == 0) | ((learned.visits == 0) & ~model.terminal[:, None])

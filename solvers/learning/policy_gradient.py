@@ -1,96 +1,104 @@
 """One-step actor-critic with a softmax policy."""
 
 import math
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.bandits.gibbs import add_score, fill_softmax, sample_from
-from bellproof.solvers.common.compiled import in_place, inlined
+from bellproof.solvers.bandits.gibbs import add_score, fill_softmax
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.schedules import Schedule, as_schedule, term
-from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Floats, Ints
 from bellproof.solvers.estimation.mean import move_toward
-from bellproof.solvers.learning.learner import Agent, Fields, Learner, Width, train, unroll, visit, width_of
+from bellproof.solvers.learning.behaviour import Following, choose_ahead, chosen
+from bellproof.solvers.learning.learner import (
+    Agent,
+    Fields,
+    Learner,
+    Width,
+    td_learn,
+    train,
+    unroll,
+    width_of,
+)
 from bellproof.solvers.learning.results import SoftmaxControl
 from bellproof.solvers.learning.task import Options, Task
 from bellproof.solvers.learning.tuning import Rate, exploration
-from bellproof.solvers.learning.updates import td_step, td_target
-from bellproof.solvers.learning.world import NO_ACTION, World, act, rate, running
+from bellproof.solvers.learning.updates import each_step, td_step, td_target
+from bellproof.solvers.learning.world import World, act, rate, running
 
-ACTOR_STEP = 0.05
-SIZE_STEP = 1e-3
-"""The weight of each advantage in the running measure of their size."""
+ACTOR_STEP, BARRIER = 0.05, 0.5
+SIZE_STEP, STATE_SIZE_STEP = 1e-3, 1e-2
+"""The weight of each advantage in the running measures of their size: overall, and in its state."""
 
 
 class Actor(NamedTuple):
     """The softmax policy, and how it moves."""
 
     theta: Floats
-    probabilities: Floats
-    """softmax(theta[s]), kept up to date."""
     uniform: Floats
     """Equal probabilities for the available actions."""
     step: Schedule
     adaptive: bool
     size: Floats
     """The inverse of the first advantage that wasn't 0, and their recent mean square in that unit."""
+    sizes: Floats
+    """That mean square in each state."""
     barrier: float
     plan: Schedule
 
-    def after(self, elapsed: int) -> Self:
-        """The actor for the stage that begins then."""
-        return self._replace(barrier=rate(self.plan, elapsed + 1))
 
-
-@inlined
-def _improve(actor: Actor, s: int, a: int, advantage: float, n: int) -> None:
+@each_step
+def _improve(actor: Actor, p: Floats, s: int, a: int, advantage: float, n: int) -> None:
     """theta[s] += step advantage grad log p(a), with the two additions of the default step."""
-    theta, p, size, step = actor.theta[s], actor.probabilities[s], actor.size, term(actor.step, n)
+    theta, size, step = actor.theta[s], actor.size, term(actor.step, n)
+    assert len(theta) == len(p)  # which lets the compiler unroll the loops over both
     if actor.adaptive:
         if size[0] == 0 and advantage != 0:
             size[0], size[1] = 1 / max(abs(advantage), 1e-300), 1.0
         advantage *= size[0]
         size[1] = max(move_toward(size[1], advantage**2, SIZE_STEP), 1e-300)
-        advantage /= math.sqrt(size[1])
+        here = actor.sizes[s] = max(move_toward(actor.sizes[s], advantage**2, STATE_SIZE_STEP), 1e-300)
+        advantage /= math.sqrt(max(size[1], here))
         for k in range(len(p)):  # the gradient of mean_k log p(k), the barrier that keeps each action in play
             theta[k] += step * actor.barrier * (actor.uniform[s, k] - p[k])
     add_score(theta, p, a, step * advantage)
     fill_softmax(theta, p)
 
 
-@inlined
-def _sample(probabilities: Floats, stream: Stream) -> np.uint32:
-    return np.uint32(sample_from(probabilities, stream))
-
-
 class _ActorCritic(Learner):
+    """It follows the probabilities softmax(theta[s]), which `_improve` keeps up to date."""
+
+    maximises = False
+
     @staticmethod
     @in_place
-    def loop(world: World, agent: Agent, values: Floats, arrivals: Ints, width: Width) -> None:
-        q, actor, discount = agent.table, agent.behaviour, agent.discount
-        unroll(actor.theta, width)
-        unroll(actor.probabilities, width)
+    def loop(world: World, agent: Agent, actor: Actor, values: Floats, arrivals: Ints, width: Width) -> None:
+        q, visits, forgotten, behaviour, step, discount = agent
+        critic_step = Schedule(*step)
+        unroll(agent, width)
         while running(world):
-            s, a = world.clock.state, world.clock.action
-            if a == NO_ACTION:
-                a = _sample(actor.probabilities[s], world.stream)
-            reward, after, terminated, truncated = act(world, a)
-            next_action = _sample(actor.probabilities[after], world.stream)  # needn't wait for the update
-            world.clock.action = NO_ACTION if terminated or truncated else next_action
+            s, a = world.clock.state, chosen(behaviour, world)
+            reward, after, terminated, _ = act(world, a)
+            choose_ahead(behaviour, world, after)  # so the next step needn't wait for the update
             arrivals[s] += 1
             n, next_value = arrivals[s], values[after]
-            _improve(actor, s, a, td_target(reward, next_value, terminated, discount) - values[s], n)
-            values[s] = td_step(values[s], reward, next_value, terminated, rate(agent.step, n), discount)
-            step = visit(agent, s * q.shape[1] + a)
-            q[s, a] = td_step(q[s, a], reward, next_value, terminated, step, discount)
+            advantage = td_target(reward, next_value, terminated, discount) - values[s]
+            _improve(actor, behaviour.table[s], s, a, advantage, n)
+            values[s] = td_step(values[s], reward, next_value, terminated, rate(critic_step, n), discount)
+            td_learn(q, visits, forgotten, step, discount, s, a, reward, next_value, terminated)
+
+    def review(self, elapsed: int, share: float) -> None:
+        super().review(elapsed, share)
+        actor, *rest = self.memory
+        self.memory = actor._replace(barrier=min(BARRIER, rate(actor.plan, elapsed + 1))), *rest
 
     def preferences(self) -> Floats:
-        return self.agent.behaviour.theta
+        return self.memory[0].theta
 
     def fields(self, task: Task, world: World) -> Fields:
-        probabilities = self.agent.behaviour.probabilities
+        probabilities = self.agent.behaviour.table
         if not np.isfinite(probabilities).all():
             raise ValueError("The actor's preferences overflowed; use a smaller actor_step.")
         return super().fields(task, world) | {"probabilities": probabilities}
@@ -114,13 +122,14 @@ def actor_critic(
     values, uniform = task.table(initial, by_action=False), task.probabilities("policy", None)
     actor = Actor(
         theta=np.where(task.available, 0.0, -np.inf),
-        probabilities=uniform.copy(),
         uniform=uniform,
         step=as_schedule("actor_step", ACTOR_STEP if actor_step is None else actor_step),
         adaptive=actor_step is None,
         size=np.zeros(2),
-        barrier=0.0,
+        sizes=np.zeros(task.n_states),
+        barrier=BARRIER,
         plan=exploration(task.budget, on_policy=True),
-    ).after(0)
+    )
     q, arrivals = actor.theta + values[:, None], np.zeros(task.n_states, np.int64)
-    return train(task, _ActorCritic(task, q, actor, step, values, arrivals, width_of(task)), SoftmaxControl)
+    learner = _ActorCritic(task, q, Following(uniform.copy()), step, actor, values, arrivals, width_of(q))
+    return train(task, learner, SoftmaxControl)

@@ -4,26 +4,13 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from bellproof.solvers.common.compiled import in_place
-from bellproof.solvers.learning.behaviour import choose, evaluated
-from bellproof.solvers.learning.learner import Agent, Learner, train, visit
+from bellproof.solvers.learning.behaviour import Folded
+from bellproof.solvers.learning.learner import train, width_of
 from bellproof.solvers.learning.results import Prediction
 from bellproof.solvers.learning.task import Options, Task
-from bellproof.solvers.learning.traces import TraceLearner, Traces, credit, mark, new_traces, refresh
+from bellproof.solvers.learning.temporal_differences import OneStep, WithTraces
+from bellproof.solvers.learning.traces import new_traces
 from bellproof.solvers.learning.tuning import Rate
-from bellproof.solvers.learning.updates import td_step, td_target
-from bellproof.solvers.learning.world import World, act, running
-
-
-class _TD(Learner):
-    @staticmethod
-    @in_place
-    def loop(world: World, agent: Agent) -> None:
-        values, behaviour, discount = agent.table, agent.behaviour, agent.discount
-        while running(world):
-            s = world.clock.state
-            reward, after, terminated, _ = act(world, choose(world, behaviour, s))
-            values[s] = td_step(values[s], reward, values[after], terminated, visit(agent, s), discount)
 
 
 def td(
@@ -40,21 +27,8 @@ def td(
     """
     task = Task(model, options)
     values = task.table(initial, by_action=False)
-    return train(task, _TD(task, values, evaluated(task, policy), step), Prediction)
-
-
-class _TDLambda(TraceLearner):
-    @staticmethod
-    @in_place
-    def loop(world: World, agent: Agent, traces: Traces) -> None:
-        values, behaviour, discount = agent.table, agent.behaviour, agent.discount
-        while running(world):
-            s = world.clock.state
-            reward, after, terminated, truncated = act(world, choose(world, behaviour, s))
-            refresh(traces, values, after, 1)
-            mark(traces, values, s, visit(agent, s))
-            error = td_target(reward, values[after], terminated, discount) - values[s]
-            credit(traces, values, error, terminated or truncated)
+    behaviour = Folded(task.probabilities("policy", policy))
+    return train(task, OneStep(task, values, behaviour, step, width_of(values)), Prediction)
 
 
 def td_lambda(
@@ -74,4 +48,5 @@ def td_lambda(
     task = Task(model, options)
     values = task.table(initial, by_action=False)
     traces = new_traces(values.size, task.discount, lam, trace, capped=step is None)
-    return train(task, _TDLambda(task, values, evaluated(task, policy), step, traces), Prediction)
+    behaviour = Folded(task.probabilities("policy", policy))
+    return train(task, WithTraces(task, values, behaviour, step, traces, width_of(values)), Prediction)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bellproof.solvers.common import plotting
+from bellproof.solvers.common import plotting, validate
 from bellproof.solvers.common.validate import Floats, Ints
 
 
@@ -24,9 +24,8 @@ class Curve:
 
     def errors(self, truth: Floats) -> Floats:
         """The largest |estimate - truth| at each point, among entries where both are finite."""
-        table_shape = self.estimates.shape[self.steps.ndim :]
-        if np.shape(truth) != table_shape:
-            raise ValueError(f"truth has shape {np.shape(truth)}; expected {table_shape}.")
+        truth = validate.floats("truth", truth, self.estimates.shape[self.steps.ndim :], finite=False)
+        validate.refuse_where("truth", truth, np.isnan(truth), "a number")
         gaps = np.zeros_like(self.estimates)
         np.subtract(self.estimates, truth, out=gaps, where=np.isfinite(self.estimates) & np.isfinite(truth))
         return np.abs(gaps).reshape(*self.steps.shape, -1).max(axis=-1)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.streams import Stream
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.learning.aliases import Aliases, new_aliases
+from bellproof.solvers.learning.aliases import Aliases, draw, new_aliases
 from bellproof.solvers.mdp.model import MDP
 
 
@@ -30,6 +30,24 @@ class Simulator(NamedTuple):
     pairs: Ints
     clock: Any
     stream: Stream
+
+    def reset(self) -> int:
+        """The first state of a new episode."""
+        dynamics = self.dynamics
+        return dynamics.next_states[draw(dynamics.aliases, len(dynamics.aliases.pointers) - 2, self.stream)]
+
+    def step(self, action: int) -> tuple[float, int, bool, bool]:
+        """The reward, the next state, `terminated` and `truncated`."""
+        dynamics = self.dynamics
+        side = draw(dynamics.aliases, self.clock.state * dynamics.n_actions + action, self.stream)
+        next_state = dynamics.next_states[side]
+        return dynamics.rewards[side], next_state, dynamics.terminal[next_state], False
+
+    def exploring_start(self) -> int:
+        """Move to the state of the next pair in turn, and return its action."""
+        pair = self.pairs[self.clock.episodes % len(self.pairs)]
+        self.clock.state, action = divmod(pair, self.dynamics.n_actions)
+        return action
 
     def terminal_states(self) -> Ints:
         """The states in which episodes end."""

@@ -9,14 +9,16 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import streams, validate
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.learning.environment import Environment, numbering
+from bellproof.solvers.learning.environment import Environment, is_toy_text, numbering
 from bellproof.solvers.learning.simulator import Simulator, dynamics_of
-from bellproof.solvers.learning.world import NEVER, World, new_clock, reset
+from bellproof.solvers.learning.world import NEVER, World, new_clock
 from bellproof.solvers.mdp.model import MDP
 
 MAX_ENTRIES = 2**27
 """The most numbers that the tables of all runs, and their curves, may hold."""
-MAX_RUNS = 10**6
+MAX_RUNS = MAX_POINTS = 10**6
+MAX_LENGTH = 10**14
+"""The most steps or episodes in all runs together, which would take weeks."""
 
 
 class Options(TypedDict, total=False):
@@ -57,16 +59,19 @@ class Task:
         if self.model is None:
             self._read_environment(source, given.get("discount"))
         else:
-            self._read_model(self.model, given.get("discount", source.discount))
+            self._read_model(self.model, validate.number("discount", given.get("discount", source.discount)))
         self.n_states, self.n_actions = self.available.shape
+        self.markov = self.model is not None or is_toy_text(source)
+        """Whether states are known to be."""
         if ("steps" in given) == ("episodes" in given):
             raise ValueError("Give exactly one of steps= and episodes=.")
         self.unit = "steps" if "steps" in given else "episodes"
-        self.budget = validate.count(self.unit, given[self.unit])
+        self.budget = validate.count(self.unit, given[self.unit], 1, MAX_LENGTH)
         self.single = "runs" not in given
         self.runs = validate.count("runs", given.get("runs", 1), 1, MAX_RUNS)
-        self.record = min(validate.count("record", given.get("record", 0), 0), self.budget)
-        check_entries("The tables and curves", self.runs * (1 + self.record) * self.available.size)
+        validate.count(f"runs * {self.unit}", self.runs * self.budget, 1, MAX_LENGTH)
+        self.record = min(validate.count("record", given.get("record", 0), 0, MAX_POINTS), self.budget)
+        check_entries("The tables and curves", self.runs * (1 + self.record) * (self.available.size + 3))
         self.long_episode = max(100, round(10 / max(1 - self.discount, 1e-3)))
         """Ten horizons, after which little of a return is left."""
         self.episode_length = validate.count(
@@ -107,7 +112,8 @@ class Task:
         return min(self.episode_length, getattr(spec, "max_episode_steps", None) or NEVER)
 
     def simulate(self, policy: Floats | None) -> None:
-        """Build a model's sampling tables, once for all runs, and with any `policy` folded into them."""
+        """Fold any `policy` into the worlds, and build a model's sampling tables, once for all runs."""
+        self._policy = policy
         if self.model is not None:
             self._dynamics = dynamics_of(self.model, policy)
 
@@ -117,10 +123,11 @@ class Task:
         clock.episode_length, clock.by_episodes = self.episode_length, self.unit == "episodes"
         world: World
         if self.model is None:
-            world = Environment(self._env if self.single else copy.deepcopy(self._env), clock, stream)
+            env = self._env if self.single else copy.deepcopy(self._env)
+            world = Environment(env, self._policy, clock, stream, keeps_moves=self.discount == 1)
         else:
             world = Simulator(self._dynamics, self._pairs, clock, stream)
-        clock.state = reset(world)
+        clock.state = world.reset()
         return world
 
     def probabilities(self, name: str, policy: ArrayLike | None) -> Floats:
@@ -130,10 +137,8 @@ class Task:
         if validate.floats(name, policy).ndim == 2:
             table = validate.distributions(name, policy, self.available.shape)
         else:
-            table = np.zeros(self.available.shape)
-            table[
-                np.arange(self.n_states), validate.indices(name, policy, self.n_actions, (self.n_states,))
-            ] = 1
+            actions = validate.indices(name, policy, self.n_actions, (self.n_states,))
+            table = (actions[:, None] == np.arange(self.n_actions)).astype(np.float64)
         if (barred := np.argwhere((table > 0) & ~self.available)).size:
             raise ValueError(
                 f"{name} takes action {barred[0, 1]} in state {barred[0, 0]}, where it is unavailable."

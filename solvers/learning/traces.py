@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.learning.learner import Learner
+from bellproof.solvers.learning.updates import each_step
 
 FADED = 1e-8
 """A trace below this is dropped. That shortens the lambda-return slightly, and leaves its fixed point."""
@@ -55,7 +54,7 @@ def new_traces(cells: int, discount: float, lam: float, trace: str, *, capped: b
     )
 
 
-@inlined
+@each_step
 def refresh(traces: Traces, table: Floats, first: int, count: int) -> None:
     """Bring `count` cells up to date, from `first` on."""
     for k in range(count):
@@ -64,7 +63,7 @@ def refresh(traces: Traces, table: Floats, first: int, count: int) -> None:
         traces.collected[at] = traces.total[0]
 
 
-@inlined
+@each_step
 def mark(traces: Traces, table: Floats, cell: int, step: float) -> None:
     """Refresh the cell. Then e(cell) <- e(cell) + 1 if accumulating, and 1 if replacing."""
     refresh(traces, table, cell, 1)
@@ -76,7 +75,7 @@ def mark(traces: Traces, table: Floats, cell: int, step: float) -> None:
     traces.shares[at] = (min(step, 1 / e) if traces.capped else step) * traces.eligibilities[at]
 
 
-@inlined
+@each_step
 def credit(traces: Traces, table: Floats, error: float, cut: bool) -> None:
     """table += step error e. Then e <- 0 if `cut`, and decay e otherwise."""
     traces.total[0] += traces.factor[0] * error
@@ -94,15 +93,3 @@ def credit(traces: Traces, table: Floats, error: float, cut: bool) -> None:
         traces.collected[at] = 0.0
         kept += fade > 0
     traces.size[0], traces.factor[0], traces.total[0] = kept, 1.0, 0.0
-
-
-class TraceLearner(Learner):
-    """A learner whose memory is its traces."""
-
-    can_diverge = True
-
-    def estimates(self) -> Floats:
-        """A copy of the table with every cell refreshed, so that looking doesn't change the run."""
-        table, traces = self.agent.table.copy(), self.memory[0]
-        refresh(traces._replace(collected=traces.collected.copy()), table, 0, table.size)
-        return table

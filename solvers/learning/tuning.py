@@ -34,18 +34,20 @@ class Tuner:
     stays above the lesser of 1 / (1 - discount) and the root of the most visits. Late in the run it is scaled
     down in proportion to the time left, which averages away the noise of long steps.
 
+    longest: the limit on the delay, in horizons.
     forgets: n loses a quarter at each stage. On-policy values move with the policy, and an action that is
         now seldom taken needs large steps to keep up.
     drains: discount a little, ever less, in the first 60% of the run. At discount 1 a maximum over
         actions would otherwise keep an early overestimate for ever, passing it round a cycle of free moves.
     """
 
-    def __init__(self, discount: float, table: Floats, *, forgets: bool, drains: bool) -> None:
+    def __init__(
+        self, discount: float, table: Floats, longest: float, *, forgets: bool, drains: bool
+    ) -> None:
         self._discount, self._forgets, self._drains = discount, forgets, drains and discount == 1
         self._horizon = 1 / (1 - discount) if discount < 1 else math.inf
         self._table, self._visits, self._move = table.copy(), np.zeros(table.shape), np.zeros(table.shape)
-        self._delay = min(FIRST_DELAY, 4 * self._horizon)
-        self.rates = Schedule(delay=self._delay), discount
+        self._delay, self._longest = FIRST_DELAY, longest
 
     def review(self, table: Floats, visits: Ints, forgotten: Floats, share: float) -> tuple[Schedule, float]:
         """The steps and the discount for the next stage, when that share of the run is done."""
@@ -53,13 +55,13 @@ class Tuner:
             agreement = self._agreement(table, visits)
             self._delay *= 2 if agreement > 0 else 0.7 if agreement < 0 else 1
             most = max(FIRST_DELAY, float(visits.max()))
-            self._delay = max(min(self._delay, most, 4 * self._horizon), min(math.sqrt(most), self._horizon))
+            longest, shortest = min(most, self._longest * self._horizon), min(math.sqrt(most), self._horizon)
+            self._delay = max(min(self._delay, longest), shortest)
             if self._forgets:
                 forgotten += (visits - forgotten) / 4
         delay = max(SHORTEST_DELAY, self._delay * min(1, (1 - share) / COOLING))
         leak = self._drains * 5 * max(0, 1 - share / 0.6) / math.sqrt(100 + visits.sum())
-        self.rates = Schedule(delay=delay), self._discount - leak
-        return self.rates
+        return Schedule(delay=delay), self._discount - leak
 
     def _agreement(self, table: Floats, visits: Ints) -> float:
         """The inner product of the table's moves in the last two stages, weighted by visits."""
@@ -71,7 +73,11 @@ class Tuner:
 
 
 def exploration(budget: int, on_policy: bool) -> Schedule:
-    """Epsilon over a run. An on-policy learner's must vanish, and ends near budget ** (-1/3)."""
+    """Epsilon over a run, before it is capped at 1.
+
+    An on-policy learner's must vanish, and ends near budget ** (-1/3). An off-policy learner's stays at 1
+    for a fifth of the run, since greed for a small payoff nearby hides a large one far away.
+    """
     if on_policy:
         return Schedule(0.5, 2.0, math.sqrt(2) * budget ** (5 / 6))
-    return Schedule(delay=budget / 10, floor=0.2)
+    return Schedule(budget / 5, floor=0.2)

@@ -8,14 +8,17 @@ from bellproof.solvers.common.compiled import inlined
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.estimation.mean import move_toward
 
+each_step = inlined(nogil=False)
+"""Decorates a kernel that Python calls at each step of an environment, too briefly to yield the GIL."""
 
-@inlined
+
+@each_step
 def td_target(payoff: float, next_value: float, terminated: bool, discount: float) -> float:
     """One-step target c + beta V(x'); nothing follows a terminal state."""
     return payoff if terminated else payoff + discount * next_value
 
 
-@inlined
+@each_step
 def td_step(
     estimate: float, payoff: float, next_value: float, terminated: bool, step: float, discount: float
 ) -> float:
@@ -23,7 +26,7 @@ def td_step(
     return move_toward(estimate, td_target(payoff, next_value, terminated, discount), step)
 
 
-@inlined
+@each_step
 def best_value(q: Floats, state: int) -> float:
     """max_a q[state, a]."""
     best = q[state, 0]

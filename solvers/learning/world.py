@@ -4,16 +4,12 @@ A learner's loop is written once against `running`, `act` and `exploring_start`.
 compiled. On an environment the same source runs in Python, and calls the same compiled updates.
 """
 
-from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numba.extending import overload, register_jitable
 
 from bellproof.solvers.common.schedules import term
-from bellproof.solvers.common.streams import below
-from bellproof.solvers.learning.aliases import draw
 from bellproof.solvers.learning.environment import Environment
 from bellproof.solvers.learning.simulator import Simulator
 
@@ -44,9 +40,17 @@ _FIELDS = [(name, np.uint32 if name in ("state", "action") else type(x)) for nam
 _RECORD = np.rec.array([tuple(_CLOCK.values())], np.dtype(_FIELDS, align=True))
 
 
+class _PlainClock:
+    __slots__ = tuple(_CLOCK)
+
+    def __init__(self) -> None:
+        for name, value in _CLOCK.items():
+            setattr(self, name, value)
+
+
 def new_clock(compiled: bool) -> Any:
     """Where a run is. Compiled code can change a NumPy record, and Python is quicker with a plain object."""
-    return _RECORD.copy()[0] if compiled else SimpleNamespace(**_CLOCK)
+    return _RECORD.copy()[0] if compiled else _PlainClock()
 
 
 def run(loop: Any, world: World, *arguments: Any) -> None:
@@ -54,64 +58,23 @@ def run(loop: Any, world: World, *arguments: Any) -> None:
     (loop if isinstance(world, Simulator) else getattr(loop, "py_func", loop))(world, *arguments)
 
 
-def _simulated_reset(world: Any) -> Any:
-    dynamics = world.dynamics
-    return dynamics.next_states[draw(dynamics.aliases, len(dynamics.aliases.pointers) - 2, world.stream)]
-
-
-def _simulated_step(world: Any, action: Any) -> Any:
-    dynamics = world.dynamics
-    side = draw(dynamics.aliases, world.clock.state * dynamics.n_actions + action, world.stream)
-    next_state = dynamics.next_states[side]
-    return dynamics.rewards[side], next_state, dynamics.terminal[next_state], False
-
-
-def _simulated_start(world: Any) -> Any:
-    pair = world.pairs[world.clock.episodes % len(world.pairs)]
-    world.clock.state, action = divmod(pair, world.dynamics.n_actions)
-    return action
-
-
-def _on_simulator(simulated: Callable[..., Any]) -> Callable[[Any], Any]:
-    """Decorate what is done in an environment with what is done instead in a simulator."""
-
-    def combine(in_environment: Any) -> Any:
-        def either(*arguments: Any) -> Any:
-            return (simulated if isinstance(arguments[0], Simulator) else in_environment)(*arguments)
-
-        overload(either, jit_options=INLINE, strict=False)(lambda *types: simulated)
-        return either
-
-    return combine
-
-
-@_on_simulator(_simulated_reset)
-def reset(world: Environment) -> int:
-    """The first state of a new episode."""
+def _reset(world: World) -> int:
     return world.reset()
 
 
-@_on_simulator(_simulated_step)
-def _step(world: Environment, action: int) -> tuple[float, int, bool, bool]:
+def _step(world: World, action: int) -> tuple[float, int, bool, bool]:
     return world.step(action)
 
 
-@_on_simulator(_simulated_start)
-def exploring_start(world: Environment) -> int:
-    """Begin this episode at the next pair in turn: move to its state, and return its action.
+def exploring_start(world: World) -> int:
+    """Begin this episode at the next pair in turn: move to its state, and return its action."""
+    return world.exploring_start()
 
-    An environment that can't be put in a state takes a random walk of random length instead.
-    """
-    state, action = divmod(world.clock.episodes % (world.n_states * world.n_actions), world.n_actions)
-    if world.jump(state):
-        return action
-    clock = world.clock
-    for _ in range(below(world.stream, min(2 * world.n_states, 100))):
-        _, clock.state, terminated, truncated = world.step(below(world.stream, world.n_actions))
-        if terminated or truncated:
-            clock.state = world.reset()
-            break
-    return below(world.stream, world.n_actions)
+
+# Compiled code can't call a named tuple's methods, but its world is always a simulator.
+overload(_reset, jit_options=INLINE, strict=False)(lambda *_: Simulator.reset)
+overload(_step, jit_options=INLINE, strict=False)(lambda *_: Simulator.step)
+overload(exploring_start, jit_options=INLINE, strict=False)(lambda *_: Simulator.exploring_start)
 
 
 @in_either_world
@@ -136,6 +99,6 @@ def act(world: World, action: int) -> tuple[float, int, bool, bool]:
     if terminated or truncated:
         clock.episodes += 1
         clock.finished_reward += clock.episode_reward
-        clock.state, clock.age, clock.episode_reward = reset(world), 0, 0.0
+        clock.state, clock.age, clock.episode_reward = _reset(world), 0, 0.0
     clock.elapsed = clock.episodes if clock.by_episodes else clock.steps
     return reward, next_state, terminated, truncated

@@ -42,10 +42,11 @@ def test_epsilon_greedy_shares_ties_and_skips_unavailable_actions():
 
 
 def test_samplers_follow_their_probabilities():
-    values, stream, scratch = np.array([1, -INF, 1, 0, -INF]), new_stream(0, 0), np.empty(5)
+    values, stream = np.array([1, -INF, 1, 0, -INF]), new_stream(0, 0)
+    softmax = bandits.softmax(values)
     for draw, chances in [
         (lambda: choice.sample_epsilon_greedy(values, 0.6, stream), [0.4, 0, 0.4, 0.2, 0]),
-        (lambda: gibbs.sample_softmax(values, scratch, stream), np.exp(values) / np.exp(values).sum()),
+        (lambda: gibbs.sample_from(softmax, stream), np.exp(values) / np.exp(values).sum()),
     ]:
         shares = np.bincount([draw() for _ in range(20_000)], minlength=5) / 20_000
         np.testing.assert_allclose(shares, chances, rtol=0.07)
@@ -55,7 +56,7 @@ def test_samplers_follow_their_probabilities():
 def test_samplers_stay_in_range_after_divergence(bad):
     values, stream = np.full(3, bad), new_stream(0, 0)
     assert {choice.sample_epsilon_greedy(values, 0.5, stream) for _ in range(100)} <= {0, 1, 2}
-    assert gibbs.sample_softmax(values, np.empty(3), stream) in range(3)
+    assert gibbs.sample_from(values, stream) in range(3)
 
 
 def test_every_ucb_index_moves_with_the_total():

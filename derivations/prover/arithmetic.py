@@ -2,14 +2,17 @@
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from bellproof.derivations.prover import constants
+from bellproof.derivations.prover.work import tick
 
 LONGEST_SUM = 20_000
+LARGEST_SYMBOLIC = 8
 MOST_BITS = 10**6
 HOLDING_SIGNS = {"==": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
 Matrix: TypeAlias = sp.ImmutableDenseMatrix
@@ -35,7 +38,26 @@ def known_sign(value: sp.Basic) -> int:
 
 
 def determinant(matrix: Matrix) -> sp.Basic:
-    return matrix.det(method="bareiss" if all(x.is_Rational for x in matrix) else "berkowitz")
+    if all(x.is_Rational for x in matrix):
+        return matrix.det(method="bareiss")
+    return _minors(matrix)(*[tuple(range(matrix.rows))] * 2)
+
+
+def _minors(matrix: Matrix) -> Callable[[tuple[int, ...], tuple[int, ...]], sp.Basic]:
+    """By Laplace's expansion. SymPy's own methods simplify as they go, which can take minutes."""
+    if matrix.rows > LARGEST_SYMBOLIC:
+        raise Undefined("A determinant of unknowns is too large to write out.")
+
+    @functools.cache
+    def minor(rows: tuple[int, ...], columns: tuple[int, ...]) -> sp.Basic:
+        terms = (
+            (-1) ** at * matrix[rows[0], j] * minor(rows[1:], columns[:at] + columns[at + 1 :])
+            for at, j in enumerate(columns)
+        )
+        tick(4 ** len(rows))
+        return sp.Add(*terms) if rows else sp.S.One
+
+    return minor
 
 
 def inverse(matrix: Matrix) -> Matrix:
@@ -44,7 +66,8 @@ def inverse(matrix: Matrix) -> Matrix:
         if field.det():
             return Matrix(field.inv().to_Matrix())
     elif not is_constant(divisor := determinant(matrix)) or known_sign(divisor):
-        return matrix.adjugate() / divisor if matrix.rows > 1 else Matrix([[1 / divisor]])
+        minor, others = _minors(matrix), [(*range(i), *range(i + 1, matrix.rows)) for i in range(matrix.rows)]
+        return Matrix(*matrix.shape, lambda i, j: (-1) ** (i + j) * minor(others[j], others[i]) / divisor)
     raise Undefined(f"{matrix.tolist()} has no inverse.")
 
 
@@ -103,6 +126,8 @@ def is_semidefinite(matrix: Matrix, strict: bool) -> bool:
 
 
 def compare(relation: str, left: Any, right: Any) -> Any:
+    if right is sp.oo and relation == "<":  # what has a value is finite
+        return sp.true
     difference = subtract(left, right)
     if is_matrix(difference):
         if relation in ("==", "!="):

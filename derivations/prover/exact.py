@@ -16,7 +16,7 @@ from sympy.core.function import AppliedUndef, UndefinedFunction
 from sympy.core.relational import Relational
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from bellproof.derivations.prover import moments
+from bellproof.derivations.prover import branches, moments, series
 from bellproof.derivations.prover.arithmetic import (
     LONGEST_SUM,
     Matrix,
@@ -38,11 +38,15 @@ from bellproof.derivations.prover.notation import (
     Maximum,
     Minimum,
     PositiveSemidefinite,
+    family,
     free,
+    nodes,
     unnest,
 )
 
 Values = Mapping[Any, Any]
+ONWARD = sp.Dummy("t", integer=True, nonnegative=True)
+"""An index that runs for ever."""
 
 
 def evaluate(expr: Any, values: Values) -> Any:
@@ -74,6 +78,8 @@ class Evaluator:
         tick: Callable[[int], None] = lambda _: None,
     ) -> None:
         self.unknown, self.tick = unknown, tick
+        self.last: Mapping[Any, int] = {}
+        """Sequences that `unknown` holds constant from some subscript on, with that subscript."""
         self.moving: list[Any] = []
         """The derivatives and expectations that we are inside of, by their variables."""
         self.memory: dict[Any, Any] = {}
@@ -132,9 +138,9 @@ class Evaluator:
 
     def entry(self, node: sp.Basic, values: Values) -> Any:
         key = self.key(node, values)
-        family, arguments = (key.base, key.indices) if isinstance(key, sp.Indexed) else (key.func, key.args)
-        if family in values and key not in values:
-            return sp.sympify(values[family](*arguments))
+        name, arguments = (key.base, key.indices) if isinstance(key, sp.Indexed) else (key.func, key.args)
+        if name in values and key not in values:
+            return sp.sympify(values[name](*arguments))
         return self.look_up(key, values)
 
     def fold(self, node: sp.Basic, values: Values) -> Any:
@@ -151,24 +157,25 @@ class Evaluator:
         return total(parts) if isinstance(node, sp.Sum) else sp.Mul(*parts)
 
     def series(self, function: sp.Basic, index: sp.Symbol, first: int, values: Values) -> sp.Basic:
-        """Only terms c t^d r^t with |r| < 1 are summed, by differentiating 1 / (1 - r)."""
-        t, r = sp.Dummy("t", integer=True, nonnegative=True), sp.Dummy("r")
-        answer = sp.S.Zero
-        for term in sp.Add.make_args(sp.expand(self(function, {**values, index: t + first}))):
-            coefficient, rest = term.as_independent(t, as_Add=False)
-            closed, ratio = 1 / (1 - r), sp.S.One
-            for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
-                if base == t and exponent.is_Integer and exponent > 0:
-                    for _ in range(exponent):
-                        closed = r * closed.diff(r)
-                elif is_constant(base) and is_constant(exponent / t):
-                    ratio *= power(base, exponent / t)
-                else:
-                    raise Undefined(f"The series of {function} can't be summed exactly.")
-            if known_sign(1 - ratio**2) <= 0:
-                raise Undefined(f"The series of {function} diverges.")
-            answer += coefficient * closed.subs(r, ratio)
-        return answer
+        start, rest, settled = self.split(function, index, first, values)
+        head = [self(function, {**values, index: sp.Integer(i)}) for i in range(first, start)]
+        term = self(rest, {**values, **{z: z for z in settled}, index: ONWARD + start})
+        return total([*head, series.from_zero(term, ONWARD, settled)])
+
+    def split(self, node: sp.Basic, index: sp.Symbol, first: int, values: Values) -> tuple[int, Any, Values]:
+        """The index from which its sequences stand still, the node with a Dummy for each, and its value."""
+        inner = {each[0] for n in nodes(node) if isinstance(n, BINDERS) for each in n.args[1:]}
+        start, dummies, settled = first, {}, {}
+        for entry in dict.fromkeys(n for n in nodes(node) if family(n) in self.last and index in free(n)):
+            subscript, slope = entry.args[-1], entry.args[-1].coeff(index)
+            plain = slope.is_Integer and slope > 0 and index not in free(subscript - slope * index)
+            if not plain or free(subscript) & inner or self.moving:
+                raise Undefined(f"{node} can't be followed for ever.")
+            place = self.integer(subscript, {**values, index: sp.Integer(first)})
+            still = first + max(0, self.last[family(entry)] - place)
+            start, dummies[entry] = max(start, still), _dummy("settled", len(dummies))
+            settled[dummies[entry]] = self(entry, {**values, index: sp.Integer(still)})
+        return start, node.xreplace(dummies), settled
 
     def variables(self, node: sp.Derivative, values: Values) -> list[sp.Basic]:
         if not all(isinstance(variable, VARIABLES) for variable, _ in node.variable_count):
@@ -195,14 +202,17 @@ class Evaluator:
         moving = _dummies(point, len(self.moving))
         with self.varying({variable: moving}):
             value = self.derivative(function, earlier, {**values, variable: moving})
-        if value.has(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.floor, sp.ceiling, AppliedUndef):
+        if value.has(AppliedUndef):
             raise Undefined(f"{function} may have no derivative.")
+        resting = dict(zip(moving, point, strict=True)) if is_matrix(point) else {moving: point}
+        if value.has(*branches.BRANCHING):
+            value = branches.near(value, resting)
         if not is_matrix(point):
-            return substitute(value.diff(moving), {moving: point}, value)
+            return substitute(value.diff(moving), resting, value)
         if is_matrix(value) and value.shape != (1, 1):
             raise ValueError("Only a scalar or a 1 x 1 matrix can be differentiated by a matrix.")
         scalar = value[0, 0] if is_matrix(value) else value
-        return substitute(moving.applyfunc(scalar.diff), dict(zip(moving, point, strict=True)), value)
+        return substitute(moving.applyfunc(scalar.diff), resting, value)
 
     def expectation(self, node: Expectation, values: Values) -> Any:
         noises = [(n, self(n.args[1], values), self(n.args[2], values)) for n in node.args[1:]]

@@ -1,4 +1,4 @@
-"""The mean of a written-out polynomial in centred noise, entry by entry."""
+"""The mean of a written-out polynomial in centred noise, or of one times an exponential, entry by entry."""
 
 from typing import Any
 
@@ -21,6 +21,26 @@ def average(value: Any, error: Any, cov: Any, noise: Noise) -> Any:
         return value.applyfunc(lambda entry: average(entry, error, cov, noise))
     if not isinstance(error, sp.MatrixBase):
         error, cov = [error], sp.Matrix([[cov]])
+    if isinstance(noise, Gaussian) and any(factor.has(*error) for factor in value.atoms(sp.exp)):
+        terms = sp.Add.make_args(sp.expand(value))
+        return sp.Add(*(_tilted(term, sp.Matrix(error), cov, noise) for term in terms))
+    return _of_polynomial(value, error, cov, noise)
+
+
+def _tilted(term: sp.Basic, error: Any, cov: Any, noise: Noise) -> sp.Basic:
+    """E f(w) exp(a'w) = exp(a' cov a / 2) E f(w + cov a), for a Gaussian w."""
+    growing = [x for x in sp.Mul.make_args(term) if isinstance(x, sp.exp) and x.has(*error)]
+    exponent = sp.Add(*(x.exp for x in growing))
+    a = error.applyfunc(exponent.diff)
+    if a.has(*error):
+        raise sp.PolynomialError(f"The exponent {exponent} isn't linear in the noise.")
+    rest = sp.Mul(*(x for x in sp.Mul.make_args(term) if x not in growing))
+    shifted = rest.xreplace(dict(zip(error, error + cov * a, strict=True)))
+    at_mean = exponent.xreplace(dict.fromkeys(error, sp.S.Zero))
+    return sp.exp(at_mean + a.dot(cov * a) / 2) * _of_polynomial(shifted, error, cov, noise)
+
+
+def _of_polynomial(value: sp.Basic, error: Any, cov: Any, noise: Noise) -> sp.Basic:
     polynomial = sp.Poly(value, *error)
     if polynomial.total_degree() > (8 if isinstance(noise, Gaussian) else 2):
         raise sp.PolynomialError(f"The mean depends on unknown moments of {noise.args[0]}.")

@@ -12,7 +12,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bellproof.derivations.prover.arithmetic import Matrix
 from bellproof.derivations.prover.conditions import is_integer
-from bellproof.derivations.prover.exact import Evaluator, Values
+from bellproof.derivations.prover.exact import ONWARD, Evaluator, Values
 from bellproof.derivations.prover.notation import (
     BINDERS,
     ForAll,
@@ -50,14 +50,24 @@ def declared(node: sp.Basic) -> list[str]:
 
 
 def instances(statement: sp.Basic, values: Values, evaluate: Evaluator) -> Iterator[Any]:
-    """A statement at every value of its ForAll's indices."""
+    """A statement at every value of its ForAll's indices. The endless part of a range stays symbolic."""
     if isinstance(statement, ForAll):
         inner, index, low, high = unnest(statement)
         first = evaluate.integer(low, values)
-        for i in range(first, (first + 20 if high is sp.oo else evaluate.integer(high, values)) + 1):
+        if high is sp.oo:
+            stop, rest, settled = evaluate.split(inner, index, first, values)
+            for onward in instances(rest, {**values, **settled, index: ONWARD + stop}, evaluate):
+                yield onward.replace(lambda x: x.is_Relational and x.has(ONWARD), lambda x: x.func(*x.args))
+        else:
+            stop = evaluate.integer(high, values) + 1
+        for i in range(first, stop):
             yield from instances(inner, {**values, index: sp.Integer(i)}, evaluate)
     elif not isinstance(statement, sp.Implies) or evaluate(statement.args[0], values) is not sp.false:
         yield evaluate(statement, values)
+
+
+def _at(sequence: Any, subscript: Any) -> sp.Basic:
+    return sequence[subscript] if isinstance(sequence, sp.IndexedBase) else sequence(subscript)
 
 
 @functools.lru_cache(maxsize=2**12)
@@ -103,6 +113,17 @@ class Unknowns:
             if isinstance(node, AppliedUndef)
             and (moved & free(node) or not all(is_integer(x, integers) for x in node.args))
         }
+        self.endless = {
+            family(entry)
+            for node in inside
+            if isinstance(node, sp.Sum | ForAll)
+            for index, _, high in node.args[1:]
+            if high is sp.oo
+            for entry in nodes(node.args[0])
+            if isinstance(entry, sp.Indexed | AppliedUndef) and index in free(entry)
+            if len(entry.indices if isinstance(entry, sp.Indexed) else entry.args) == 1
+        } - self.smooth.keys()
+        """Sequences that are run through for ever. A point holds them constant from some subscript on."""
 
     def unknowns_in(self, node: sp.Basic) -> list[sp.Basic]:
         symbols = sorted(free(node) - self.statement.integers, key=str)
@@ -151,6 +172,7 @@ class Point:
         self.open: list[Any] = []
         self.dummies: dict[sp.Basic, sp.Dummy] = {}
         self.evaluate = Evaluator(self.entry, tick)
+        self.evaluate.last = dict.fromkeys(unknowns.endless, int(max([1, *sizes.values()])) + 1)
         self.values: dict[Any, Any] = dict(sizes) | {f: self.polynomial(f) for f in unknowns.smooth}
 
     def polynomial(self, function: Any) -> Any:
@@ -172,6 +194,8 @@ class Point:
     def entry(self, key: sp.Basic) -> sp.Basic:
         if key not in self.entries:
             name = self.name_of(key)
+            if name in self.evaluate.last and key.args[-1] > self.evaluate.last[name]:
+                return self.entry(_at(name, self.evaluate.last[name]))
             if name in self.open:
                 return self.dummies.setdefault(key, _dummy(len(self.dummies)))
             value = next((x for x in self.draw.candidates() if self.allowed(name, x)), None)
@@ -241,4 +265,7 @@ class Point:
                 found[name] = Matrix(self.evaluate(name, self.values))
             else:
                 found[key] = self.entries[key]
+        for name, last in sorted(self.evaluate.last.items(), key=str):
+            if _at(name, last) in found:
+                found[_at(name, sp.Symbol(f"t > {last}", integer=True))] = found[_at(name, last)]
         return found

@@ -15,6 +15,8 @@ from bellproof.derivations.prover.notation import PositiveSemidefinite
 from bellproof.derivations.prover.work import tick
 
 R = sp.Rational
+EDGES = [R(1, 30), R(1, 100), R(99, 100), R(1, 1000)]
+"""Not values, but how far each unknown lies from an end of what the hypotheses allow."""
 STYLES = (
     [R(n) for n in (1, 2, 3, 4, 5)],
     [R(n, d) for n, d in ((1, 2), (1, 3), (2, 3), (1, 4), (3, 4), (1, 5))],
@@ -27,6 +29,8 @@ STYLES = (
     [R(n, 6) for n in (-3, -2, -1, 0, 0, 1, 2, 3, 5)],
     [R(1)],
     [R(0)],
+    EDGES,
+    [R(0), R(0), R(9, 10), R(1, 10), R(-1, 2)],
 )
 """The values that one point is drawn from. Faults hide at zeros, ties, negatives and extremes."""
 
@@ -179,7 +183,8 @@ class System:
         low, high = self.interval(unknown)
         least, most = (float(end) if end.is_infinite else Fraction(end.p, end.q) for end in (low, high))
         candidates = [x for x in self.draw.candidates() if least <= Fraction(x.p, x.q) <= most]
-        first = candidates[:1] if candidates and candidates[0] in self.draw.style else []
+        first = candidates[:1] if self.draw.style is not EDGES else []
+        first = [value for value in first if value in self.draw.style]
         for value in itertools.chain(first, self.within(low, high), candidates):
             if self.fits(unknown, value):
                 self.assign(unknown, value)

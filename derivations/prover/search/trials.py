@@ -41,7 +41,9 @@ class Trials:
         inner = set(statement.indices) - statement.floors
         self.restrictions = [h for h in statement.hypotheses if free(h) & inner]
         self.hypotheses = [h for h in statement.hypotheses if not free(h) & inner]
-        self.unknowns = Unknowns(statement, self.hypotheses + [h for h in hints if not free(h) & inner])
+        self.unknowns = Unknowns(
+            statement, self.hypotheses + [h for h in hints if not (free(h) & inner or h.has(sp.oo))]
+        )
         ends = [end for index in statement.indices for end in statement.where[index]]
         parts = [statement.lhs, statement.rhs, *statement.hypotheses, *ends]
         self.symbols = sorted(
@@ -86,14 +88,33 @@ class Trials:
     def search(
         self, schedule: Iterator[tuple[Sizes, int]], work: int, most: int = MOST_INDEX_CHOICES
     ) -> Counterexample | None:
+        too_large = sp.oo
         with contextlib.suppress(OutOfWork), allowance(work, SECONDS):
             for sizes, attempt in schedule:
-                with contextlib.suppress(*FAILED, OutOfWork), allowance(work // 4):
-                    point = Point(self.unknowns, sizes, Draw(self.random, STYLES[attempt % len(STYLES)]))
-                    point.meet_requirements(shuffled=attempt % 3 == 2 or (attempt > 0 and not self.witnesses))
-                    if (found := self.at(point, self.few(self.index_choices(point), most))) is not None:
+                if max(sizes.values(), default=0) >= too_large:
+                    continue
+                style, before = STYLES[attempt % len(STYLES)], self.witnesses
+                shuffled = attempt % 3 == 2 or (attempt > 0 and not self.witnesses)
+                try:
+                    found = self.drawn(sizes, style, shuffled, most, work // 4)
+                    if self.witnesses == before and attempt > 2:  # a stable system, say, has small entries
+                        small = [x / (2 * max(1, *map(abs, style))) for x in style]
+                        found = self.drawn(sizes, small, shuffled, most, work // 4)
+                    if found is not None:
                         return found
+                except OutOfWork:
+                    too_large = max([4, *sizes.values()])
                 tick(50)
+        return None
+
+    def drawn(
+        self, sizes: Sizes, style: list[Any], shuffled: bool, most: int, work: int
+    ) -> Counterexample | None:
+        """Try one point, at `most` choices of the free indices."""
+        with contextlib.suppress(*FAILED), allowance(work):
+            point = Point(self.unknowns, sizes, Draw(self.random, style))
+            point.meet_requirements(shuffled)
+            return self.at(point, self.few(self.index_choices(point), most))
         return None
 
     def by_model(self, sizes: Sizes, refuting: bool) -> Counterexample | None:

@@ -5,6 +5,7 @@ import functools
 import importlib
 import importlib.metadata
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -87,3 +88,12 @@ def test_every_public_name_has_a_docstring(package):
     module = importlib.import_module(package)
     assert module.__doc__
     assert [each for name in module.__all__ for each in undocumented(name, getattr(module, name))] == []
+
+
+def test_a_closed_pipe_ends_the_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "bellproof", "verify", "--claims-only", "incremental-mean"]
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (141, b"")

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--examples", type=int, metavar="N", help="how many inputs to generate")
     add("--seed", type=int, default=0, help="the same seed gives the same report (default 0)")
     add("--timeout", type=float, default=10.0, metavar="SECONDS", help="the limit on one call (default 10)")
-    add("--format", choices=("text", "json", "markdown"), default="text")
+    add("--format", choices=("text", "json", "markdown"), default="text", type=str.lower)
     add("--list", action="store_true", help="list the specifications and their conventions")
 
 

@@ -20,8 +20,10 @@ WIDEST_ID = 32
 def show(findings: Findings, *, steps: bool = False) -> None:
     """Print the report. `steps` adds every derivation to those that failed or were asked for by id."""
     console = Console(soft_wrap=True, highlight=False)
-    for line in _lines(findings, steps):
-        console.print(line)
+    with console.capture() as report:  # at a closed pipe, rich would exit with 1, which is a verdict
+        for line in _lines(findings, steps):
+            console.print(line)
+    print(report.get(), end="")
 
 
 def _lines(findings: Findings, steps: bool) -> Iterator[Text]:

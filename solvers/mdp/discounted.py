@@ -182,10 +182,13 @@ class _Iteration:
             self.backup()
 
         def leap() -> None:
-            """Try the policy that high hopes suggest: along a noisy chain, gains spread too slowly."""
-            held, self.values = self.values, np.full(len(order), self.values.max())
-            improve(order, order)
-            evaluator.refine(self.improver.chain, self.improver.rewards, self.values, self.final_residual)
+            """Head for the best states, and keep what is better: along a chain, gains spread slowly."""
+            held = self.values.copy()
+            self.values[order] = np.linspace(0, -min(self.size * len(order), tolerance.HUGE), len(order))
+            residual = self.final_residual
+            self.backup()
+            self.values[:] = held
+            evaluator.refine(self.improver.chain, self.improver.rewards, self.values, residual)
             np.maximum(self.values, held, out=self.values)
             improve(inward, order)
 

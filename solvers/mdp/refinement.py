@@ -11,7 +11,7 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.mdp import advantage, sums, tolerance
-from bellproof.solvers.mdp.bellman import TINY, Answer, Problem, largest
+from bellproof.solvers.mdp.bellman import Answer, Problem, largest
 from bellproof.solvers.mdp.rows import UNIT
 
 
@@ -30,6 +30,7 @@ def refine(
         most, _, above = solve(credited, UNIT * largest(values))
         refined = values + (least + most) / 2
         bound = tolerance.distance(refined, values + (least - 2 * below), values + (most + 2 * above))
+        bound += tolerance.reachable(0.0, problem.discount, problem.rounding)  # for any underflow
         if bound < before:
             answer = refined, policy, bound
         if not bound < before / 2:
@@ -42,7 +43,7 @@ def residuals(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
     rows, rewards, discount, rounding = problem
     owners, own = np.repeat(np.arange(values.size), rewards.shape[1]), values[:, None]
     parts, nothing = np.stack([values, np.zeros(values.size)]), np.zeros(rewards.size)
-    rises, noise = advantage.advantages(rows, owners, nothing, parts, rounding, rounding * TINY)
+    rises, noise = advantage.advantages(rows, owners, nothing, parts, rounding, 0.0)
     excess = sums.excesses(rows, int(np.max(rows[1] - rows[0]))).reshape(rewards.shape)
     noise = noise.reshape(rewards.shape) + rounding * np.abs(np.where(rewards > -np.inf, rewards, 0.0))
     noise += (rounding * (1 - discount) + np.abs(excess)) * np.abs(own)

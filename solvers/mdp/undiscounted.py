@@ -19,8 +19,9 @@ from bellproof.solvers.mdp.linear import Evaluator
 from bellproof.solvers.mdp.places import STOP, Places
 from bellproof.solvers.mdp.rows import as_matrix, from_pointers
 
-FIRST_DISCOUNT = 0.999
-"""The first policy is the best at this discount, wherever that one stops."""
+FIRST_DISCOUNTS = (0.999, None, 1 - 1e-6)
+"""The first policy is the best at one of these, wherever that one stops; None heads straight for an end. The
+next is tried if the last drifts away from a distant end, and so lasts too long to evaluate."""
 GRAINS = (1.0, 1e-3, 1e-6, 1e-9)
 """The least noise in a step, as a share of a plain backup's rounding error. A finer grain tightens the bound
 on a long process, but lets the policy linger for smaller gains, so each is tried only if the last fails."""
@@ -44,9 +45,7 @@ def solve(problem: Problem, tol: float | None, method: str) -> Answer:
     upper, refusal = np.full(places.n, np.inf), None
     answers: list[tuple[Floats, Floats, Ints]] = []
     with Progress("Solving the MDP", None) as progress:
-        choices = _first_choices(places, graph, method)
-        iteration = _Iteration(places, choices, GRAINS[0], progress)
-        lower = np.zeros((2, places.n))
+        iteration, lower = _begin(places, graph, method, progress)
         for iteration.grain in GRAINS:
             try:
                 iteration.optimise(lower, CHARGE)
@@ -82,19 +81,34 @@ def _marked(places: Places, choices: Ints) -> Bools:
     return rows
 
 
-def _first_choices(places: Places, graph: Graph, method: str) -> Ints:
+def _begin(places: Places, graph: Graph, method: str, progress: Progress) -> tuple["_Iteration", Floats]:
+    """The first policy, and its values with the charge."""
+    discounts = list(FIRST_DISCOUNTS[: 1 if graph.n_actions == 1 else None])
+    while True:
+        choices = _first_choices(places, graph, method, discounts.pop(0))
+        iteration = _Iteration(places, choices, GRAINS[0], progress)
+        try:
+            return iteration, iteration.evaluate(np.zeros((2, places.n)), CHARGE)
+        except ValueError:
+            if not discounts:
+                raise
+
+
+def _first_choices(places: Places, graph: Graph, method: str, discount: float | None) -> Ints:
     """Choices that stop for certain."""
     problem, available = places.problem, np.isfinite(places.problem.rewards).ravel()
-    reached, _ = graph.steer(available, places.ends)
+    reached, towards = graph.steer(available, places.ends)
     if not reached.all():
         raise ValueError(
             f"With discount 1 the process must be able to end, but from state {np.argmin(reached)} it "
             "never reaches a state where the payoffs stop. Add a way out, or use a discount below 1."
         )
     rows = np.arange(graph.n) * graph.n_actions
-    if graph.n_actions > 1:
-        rough = 1e-6 * largest(problem.rewards.max(axis=1)) / (1 - FIRST_DISCOUNT) + TINY
-        rows += discounted.solve(problem._replace(discount=FIRST_DISCOUNT), rough, method, lambda: None)[1]
+    if discount is None:
+        rows = np.where(places.ends, rows, towards)
+    elif graph.n_actions > 1:
+        rough = 1e-6 * largest(problem.rewards.max(axis=1)) / (1 - discount) + TINY
+        rows += discounted.solve(problem._replace(discount=discount), rough, method, lambda: None)[1]
     fine, _ = graph.steer(_marked(places, rows), places.ends)
     choices = np.full(places.n, STOP)
     choices[places.of_state] = np.where(fine, rows, graph.steer(available, fine)[1])
@@ -127,7 +141,7 @@ class _Iteration:
         places, tried, leap_at = self.places, set[int](), FIRST_LEAP
         while True:
             if largest(self.evaluate(values, extra)[0]) > limit:
-                raise self.too_long(values[0])
+                raise self.too_long()
             gains, noise = advantage.advantages(
                 places.rows, places.of_row, places.rewards, values, self.rounding, self.floor(values)
             )
@@ -187,11 +201,11 @@ class _Iteration:
             step, worst = np.zeros(owners.size), largest(residual)
             self.evaluator.refine(chain, residual, step, floor / 8, least < np.inf)
             if (size := largest(step)) == np.inf:
-                raise self.too_long(step)
+                break
             tolerance.check_range(size)
             advantage.add(values, step * going)
             least, stalls = min(least, worst), stalls + (worst > least / 2)
-        raise self.too_long(values[0])
+        raise self.too_long()
 
     def switch(self, better: Bools, greedy: Ints, tried: set[int]) -> None:
         """Improving on choices that stop gives ones that don't only if some cycle loses nothing."""
@@ -202,12 +216,15 @@ class _Iteration:
                 "whose payoffs gain without end, or cancel to within rounding. Use a discount below 1."
             )
         if (key := hash(self.choices.tobytes())) in tried:  # only rounding can lead back
-            raise self.too_long(better)
+            raise self.too_long()
         tried.add(key)
         self.progress.advance()
 
-    def too_long(self, symptom: Floats | Bools) -> ValueError:
-        state = np.argmax(np.abs(symptom)[self.places.of_state])
+    def too_long(self) -> ValueError:
+        """The refusal, which names a state from which the choices last longest."""
+        steps, going = np.zeros(self.places.n), np.where(self.choices == STOP, 0.0, 1.0)
+        Evaluator(1 - 1e-9, self.progress).refine(self.places.chain(self.choices), going, steps, 1e-6)
+        state = np.argmax(steps[self.places.of_state])
         return ValueError(
             f"With discount 1, the process can last so long from state {state} that floating point can't "
             "bound the error. Use a discount below 1."

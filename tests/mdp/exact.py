@@ -4,6 +4,10 @@ import itertools
 from fractions import Fraction
 
 import numpy as np
+from scipy import sparse
+
+from bellproof.solvers.mdp.bellman import Problem
+from bellproof.solvers.mdp.rows import dense_rows, from_pointers
 
 rational = np.vectorize(lambda x: Fraction(x) if np.isfinite(x) else x, otypes=[object])
 
@@ -75,6 +79,18 @@ def optimal_totals(P, r):
 
 def distance(values, truth):
     return max(abs(Fraction(v) - Fraction(t)) for v, t in zip(values.flat, truth.flat, strict=True))
+
+
+def rows_of(P, dense=False):
+    """The last axis of P as the kernels read it, unchecked and unscaled."""
+    P = np.array(P, float)
+    matrix = sparse.csr_array(P.reshape(-1, P.shape[-1]))
+    return dense_rows(P) if dense else from_pointers(matrix.indptr, matrix.indices, matrix.data)
+
+
+def coarse_problem(P, r, discount, rounding, dense=False):
+    """A problem that claims to round far more than it does, so that a test can commit those errors itself."""
+    return Problem(rows_of(P, dense), np.array(r, float), float(discount), rounding)
 
 
 def random_model(rng, max_states=7, max_actions=3):

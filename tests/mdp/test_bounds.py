@@ -9,25 +9,11 @@ import pytest
 from scipy import sparse
 
 from bellproof.solvers import mdp
-from bellproof.solvers.mdp import improvement, linear, model, small, undiscounted
+from bellproof.solvers.mdp import undiscounted
 from bellproof.solvers.mdp.discounted import METHODS
 from tests.mdp import exact
 
 DISCOUNTS = [0, 0.3, 0.9, 0.99, 0.9999, 0.9999]
-
-
-@pytest.fixture(params=["small", "iterative", "factorised", "dense"])
-def route(request, monkeypatch):
-    """Send models that are small enough to solve exactly down each path that large ones take."""
-    if request.param != "small":
-        monkeypatch.setattr(small, "MAX_STATES", 0)
-    if request.param in ("factorised", "dense"):
-        monkeypatch.setattr(improvement, "FEW_ENTRIES", 0)
-    if request.param == "factorised":
-        monkeypatch.setattr(linear.Evaluator, "_iterate", lambda *_: False)
-    if request.param == "dense":
-        monkeypatch.setattr(model, "SMALL", 0)
-        monkeypatch.setattr(model, "is_mostly_zero", lambda _: False)
 
 
 @pytest.fixture(params=[range(25), pytest.param(range(25, 175), marks=pytest.mark.slow)], ids=["few", "many"])
@@ -58,6 +44,19 @@ def test_every_method_is_within_its_bound_and_so_is_its_policy(route, generators
             for values in truth, as_typed, attained:
                 assert exact.distance(sign * result.values, values) <= result.error_bound
             assert result.error_bound <= (1e-8 * size if tol is None else tol)
+
+
+def test_discounts_near_one_and_small_tolerances_are_within_the_bound(route, generators):
+    for rng in generators:
+        (P, r), gap, method = exact.random_model(rng, 5), rng.choice([1e-3, 1e-6, 1e-7]), rng.choice(METHODS)
+        problem, sign = build(rng, P, r, 1 - gap)
+        tables = exact.distributions(P), exact.rational(r)
+        truth = exact.optimal_values(*tables, 1 - gap)
+        tol = 1e-15 / gap * float(abs(truth).max())
+        result = mdp.solve(problem, tol, method)
+        as_typed = exact.optimal_values(exact.rational(P), tables[1], 1 - gap)
+        for values in truth, as_typed, exact.chain_values(*exact.under(result.policy, *tables), 1 - gap):
+            assert exact.distance(sign * result.values, values) <= result.error_bound <= tol
 
 
 def test_evaluation_is_within_its_bound(route, generators):

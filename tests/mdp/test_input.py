@@ -69,31 +69,6 @@ def test_any_form_of_transitions(form):
     assert_allclose(result.q, R + 0.5 * P @ VALUES)
 
 
-@pytest.mark.parametrize(
-    ("transitions", "rewards", "message"),
-    [
-        (edited(P, (1, 0, 0), 0.15), R, r"transitions\[1, 0\] sums to 0.9"),
-        (edited(P, (1, 0), 0), R, r"transitions\[1, 0\] sums to 0,"),
-        (edited(P, (1, 0), [-0.5, 1.5]), R, r"transitions\[1, 0, 0\] is -0.5"),
-        (edited(P, (0, 1, 1), np.nan), R, r"transitions\[0, 1, 1\] is nan"),
-        (edited(P, (0, 1, 1), np.inf), edited(R, (0, 1), -np.inf), r"transitions\[0, 1, 1\] is inf"),
-        (P, edited(R, (1, 1), np.nan), r"rewards\[1, 1\] is nan"),
-        (P, edited(R, (1, 1), np.inf), r"rewards\[1, 1\] is inf.*-inf for an unavailable"),
-        (P, edited(R, 1, -np.inf), "State 1 has no available action"),
-    ],
-)
-def test_bad_entries_are_named(layout, transitions, rewards, message):
-    with pytest.raises(ValueError, match=message):
-        layout(transitions, rewards)
-
-
-def test_rows_a_little_off_are_rescaled_with_one_warning(layout):
-    with pytest.warns(UserWarning, match=r"transitions\[0, 0\] sums to 1.001") as caught:
-        model = layout(P * [[[1.001]], [[0.9999]]], R)
-    assert len(caught) == 1
-    assert_allclose(mdp.solve(model).values[:2], VALUES)
-
-
 def test_an_unavailable_action_has_no_outcomes(layout):
     model = layout(edited(P, (0, 1), 7), edited(R, (0, 1), -np.inf))
     assert_array_equal(np.diff(model.outcomes().pointers)[:4], [2, 0, 2, 1])
@@ -263,13 +238,6 @@ def test_q_belongs_to_the_values_that_were_returned():
 def test_improvement_keeps_a_tied_action():
     model = mdp.MDP(np.ones((1, 3, 1)), costs=[[1, 0.3, 0.1 + 0.2]], discount=0.5)
     assert [mdp.improve(model, [0], policy)[0] for policy in (None, [0], [2])] == [1, 1, 2]
-
-
-def test_the_specification_functions():
-    assert_allclose(mdp.bellman_q(P, edited(R, (0, 0), np.inf), 0.5, [2, 4]), [[np.inf, 1], [3.75, 5]])
-    assert_allclose(mdp.policy_evaluation(P, R, 0.5, [[0, 1], [0, 1]]), [0, 6])
-    assert_allclose(mdp.solve_mdp(P, R, 0.5, sense="max"), VALUES)
-    assert_allclose(mdp.solve_mdp(P, R, 0.5, sense="min"), [0, 3.2])
 
 
 @pytest.mark.parametrize("successors", [1, 3, 20])

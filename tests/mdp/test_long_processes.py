@@ -6,8 +6,12 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from bellproof.solvers import mdp
+from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.mdp import undiscounted
 from tests.mdp import exact
 
@@ -69,3 +73,41 @@ def test_a_large_slippery_lake(frozen, seed):
     attained = totals_without_subtraction(model.matrix()[chosen].toarray(), model.payoffs.ravel()[chosen])
     assert abs(attained - result.values).max() <= result.error_bound < 1e-8
     assert (result.q.max(axis=1) - result.values).max() <= 2 * result.error_bound
+
+
+def chain_with_a_way_out(n, back, discount):
+    """Each state can quit for 1/2, or pay 1e-6 to try for the next. Passing the last one earns 1."""
+    s, one = np.arange(n), np.ones(n)
+    table = np.r_[s, s, s, n], np.r_[0 * s, 0 * s, one, 0], np.r_[s + 1, np.maximum(s - 1, 0), n * one, n]
+    rewards = np.r_[(s == n - 1) - 1e-6, -1e-6 * one, one / 2, 0]
+    return mdp.MDP.from_outcomes(
+        *table, np.r_[one - back, back * one, one, 1], rewards=rewards, discount=discount
+    )
+
+
+def queue_with_a_distant_end(n, discount):
+    """The cheap action drifts away from state 0, and the dear one towards it."""
+    s, one = np.arange(1, n + 1), np.ones(n)
+    table = (
+        np.r_[s, s, s, s, 0],
+        np.r_[0 * s, 0 * s, one, one, 0],
+        np.r_[np.tile(np.r_[s - 1, s[1:], n], 2), 0],
+    )
+    chances, costs = np.r_[np.repeat([0.4, 0.6, 0.6, 0.4], n), 1], np.r_[np.repeat([1, 2], 2 * n), 0]
+    return mdp.MDP.from_outcomes(*table, chances, costs=costs, discount=discount)
+
+
+@pytest.mark.parametrize("discount", [1 - 1e-6, 1])
+@pytest.mark.parametrize("kind", ["chain", "noisy chain", "queue"])
+def test_a_long_chain_takes_few_rounds(kind, discount, monkeypatch):
+    n, rounds, advance = 10_000, [], Progress.advance
+    monkeypatch.setattr(Progress, "advance", lambda *x, **named: rounds.append(advance(*x, **named)))
+    if kind == "queue":
+        model, action = queue_with_a_distant_end(n, discount), 1
+    else:
+        model, action = chain_with_a_way_out(n, 0.2 * (kind != "chain"), discount), 0
+    result = mdp.solve(model)
+    assert (result.policy[1 : n - 10] == action).all() and len(rounds) < 200
+    rows = 2 * np.arange(n + 1) + result.policy
+    system = sparse.eye_array(n + 1) - discount * model.matrix()[rows].multiply(~model.terminal)
+    assert_allclose(result.values, spsolve(system.tocsc(), model.payoffs.ravel()[rows]), rtol=1e-8)

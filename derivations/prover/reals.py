@@ -1,5 +1,6 @@
 """The one place where z3 is called, with a limit on its work."""
 
+import operator
 from typing import Any
 
 from bellproof.derivations.prover.work import tick
@@ -7,6 +8,7 @@ from bellproof.derivations.prover.work import tick
 EFFORT = 400_000
 """In z3's own units, which don't depend on the machine."""
 BACKSTOP_MILLISECONDS = 1500
+RELATIONS = {"=": operator.eq, "!=": operator.ne, ">=": operator.ge, ">": operator.gt}
 
 
 def z3() -> Any:
@@ -17,7 +19,7 @@ def z3() -> Any:
 
 
 def relate(value: Any, relation: str) -> Any:
-    return {"=": value == 0, "!=": value != 0, ">=": value >= 0, ">": value > 0}[relation]
+    return RELATIONS[relation](value, 0)
 
 
 def solve(assertions: list[Any], space: Any) -> Any:

@@ -18,6 +18,10 @@ from bellproof.derivations.prover.tactics.situation import Situation
 from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
 
 MOST_RULES = 150
+OVERLAPS = (0, 3, 4, 5, 6, 7, 8, 10)
+"""The stages of completion, by the longest overlap of two rules. The first has only the hypotheses."""
+WORK_PER_STAGE = 120_000
+MOST_MULTIPLIED, MOST_MULTIPLIERS = 30, 2
 
 
 class MatrixClaim:
@@ -34,8 +38,9 @@ class MatrixClaim:
             if isinstance(b, sp.Transpose) and b.arg == a
         }
         symmetric |= {each.args[0] for each in self.known if isinstance(each, PositiveSemidefinite)}
+        invertible = {x for each in self.known if (M := _invertible(each)) is not None for x in (M, M.T)}
         self.algebra = Algebra(situation.context())
-        self.read = MatrixReader(self.algebra, integers, symmetric)
+        self.read = MatrixReader(self.algebra, integers, symmetric, invertible)
         for sides in equations:
             for name, value in (sides, sides[::-1]):
                 if self._can_define(name, value):
@@ -78,16 +83,16 @@ class MatrixClaim:
                     for a, b in _blocks(each.lhs, each.rhs, "="):
                         self.algebra.relate(minus(self.read(a), self.read(b)))
                 else:
-                    if isinstance(each, sp.Ne) and isinstance(each.lhs, sp.Determinant) and each.rhs == 0:
-                        self.read.inverse(self.read(each.lhs.arg), self.read.shape(each.lhs.arg)[0])
+                    if (matrix := _invertible(each)) is not None:
+                        self.read.inverse(self.read(matrix), self.read.shape(matrix)[0])
                     facts.extend(self.read.scalars.facts(each))
         self.facts = facts
 
     def _name(self, hypothesis: PositiveSemidefinite) -> None:
         """Given that P - Q is semidefinite, write P as Q + S."""
         matrix = hypothesis.args[0]
-        for part in matrix.args if matrix.is_Add else ():
-            if self._can_define(part, rest := sp.MatAdd(*(x for x in matrix.args if x is not part))):
+        for n, part in enumerate(matrix.args if matrix.is_Add else ()):
+            if self._can_define(part, rest := sp.MatAdd(*matrix.args[:n], *matrix.args[n + 1 :])):
                 S = sp.MatrixSymbol(f"[{matrix}]", *matrix.shape)
                 self.read.symmetric.add(S)
                 self.read.definitions[part] = S - rest
@@ -112,9 +117,11 @@ class MatrixClaim:
     def _forms(self, goal: Terms) -> Iterator[Terms]:
         """The goal as it is, and then reduced by more and more rules that follow from the hypotheses."""
         yield goal
-        for longest in (0, 3, 4, 5, 6, 7, 8, 10):
+        for longest in OVERLAPS:
             learned = False
-            with contextlib.suppress(OutOfWork), allowance(120_000):
+            with contextlib.suppress(OutOfWork), allowance(WORK_PER_STAGE):
+                if longest == OVERLAPS[1]:
+                    self.read.relate_powers()
                 while len(self.algebra.rules) < MOST_RULES and self.algebra.learn(longest):
                     learned = True
             if learned or not longest:
@@ -130,7 +137,7 @@ class MatrixClaim:
 
     def _is_zero(self, goal: Terms) -> bool:
         for number, form in enumerate(self._forms(goal)):
-            if not form or (number and self._vanishes_when_multiplied(form, 2)):
+            if not form or (number and self._vanishes_when_multiplied(form, MOST_MULTIPLIERS)):
                 return True
             if number and all(not coefficient.is_number for coefficient in form.values()):
                 identities = (Fact(zero, "=") for zero in self.algebra.trace_identities())
@@ -142,7 +149,7 @@ class MatrixClaim:
     def _vanishes_when_multiplied(self, goal: Terms, depth: int) -> bool:
         """M E = 0 only if E = 0, for an invertible M."""
         algebra = self.algebra
-        for side in (goal, transposed(goal)) if depth and len(goal) < 30 else ():
+        for side in (goal, transposed(goal)) if depth and len(goal) < MOST_MULTIPLIED else ():
             for letter in dict.fromkeys(word[0] for word in side if word and word[0].inverts is not None):
                 parts = (
                     {word[1:]: c} if word[:1] == (letter,) else algebra.times(letter.inverts or {}, {word: c})
@@ -175,30 +182,40 @@ class MatrixClaim:
         ):
             return True
         lone = [atom for atom in dict.fromkeys(value.walk()) if atom in traces]
+        matrices = [(a, {traces[a]: ONE}, True) for a in lone]
+        matrices += [(a, terms, False) for a, terms in self.read.determinants.items() if a in value.walk()]
         signs = [
-            Fact(a.poly, r)
-            for a in lone
+            Fact(atom.poly, r)
+            for atom, terms, cyclic in matrices
             for r in (">=", ">")
-            if squares.shows({traces[a]: ONE}, r == ">", True)
+            if squares.shows(terms, r == ">", cyclic)
         ]
         signs += [Fact(gap, ">=") for atom in lone for gap in squares.cauchy_schwarz(traces[atom])]
         return proves_sign(situation.assuming(*signs), value, sign)
 
 
+def _invertible(statement: sp.Basic) -> sp.Basic | None:
+    """M, if it says that the determinant of M is not zero, or is positive."""
+    says = isinstance(statement, sp.Ne | sp.Gt) and statement.rhs == 0
+    return statement.lhs.arg if says and isinstance(statement.lhs, sp.Determinant) else None
+
+
 def _blocks(lhs: sp.Basic, rhs: sp.Basic, relation: str) -> list[tuple[sp.Basic, sp.Basic]]:
     """The two sides, or the blocks of their difference, each beside zero."""
-    if not lhs.has(sp.BlockMatrix) and not rhs.has(sp.BlockMatrix):
+    sides = sp.Tuple(lhs, rhs)
+    if not sides.has(sp.BlockMatrix):
         return [(lhs, rhs)]
-    inverted = [
-        node
-        for side in (lhs, rhs)
-        for node in side.atoms(sp.MatPow, sp.Determinant)
-        if node.has(sp.BlockMatrix)
-    ]
+    if sides.has(sp.Sum, sp.Product, sp.Derivative):  # SymPy would evaluate them, by rules we don't trust
+        raise Stuck(
+            "there is no rule for a BlockMatrix beside a sum or a derivative; multiply it out instead"
+        )
+    inverted = [node for node in sides.atoms(sp.MatPow, sp.Determinant) if node.has(sp.BlockMatrix)]
     if any(isinstance(node, sp.Determinant) or not node.exp.is_positive for node in inverted):
         raise Stuck(
             "there is no rule for the inverse or determinant of a BlockMatrix; multiply it out instead"
         )
+    if shape := shape_of(lhs) or shape_of(rhs):
+        lhs, rhs = (side if shape_of(side) else side * sp.OneMatrix(*shape) for side in sides)
     difference = sp.block_collapse(lhs - rhs)
     if not isinstance(difference, sp.BlockMatrix):
         return [(difference, sp.S.Zero)]

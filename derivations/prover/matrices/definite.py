@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
-from bellproof.derivations.prover.algebra.terms import ONE, ZERO, Poly, is_zero, over
+from bellproof.derivations.prover.algebra.terms import ONE, ZERO, Poly, is_zero
 from bellproof.derivations.prover.matrices.words import (
     Algebra,
     Letter,
@@ -14,6 +14,7 @@ from bellproof.derivations.prover.matrices.words import (
     minus,
     order,
     plus,
+    ratio,
     rotations,
     scaled,
     transposed,
@@ -30,7 +31,7 @@ class Squares:
         self.algebra, self.has_sign = algebra, has_sign
         self.known = {(): True, **known}
         """The letters that are semidefinite, and whether each is definite."""
-        for letter in list(algebra.letters):
+        for letter in list(algebra.letters):  # `shows` may add letters
             if letter.inverts is not None and letter is letter.T and self.shows(letter.inverts):
                 self.known[letter,] = True
 
@@ -54,37 +55,39 @@ class Squares:
 
     def _splits(self, word: Word, cyclic: bool) -> Iterator[tuple[Word, Word, Word]]:
         """(M, u, v) with word = u' M v."""
-        for turn in (rotations(word) or [word]) if cyclic else [word]:
+        for turn in rotations(word) if cyclic else [word]:
             for start, width in itertools.product(range(len(turn) + 1), (1, 0)):
                 if start + width <= len(turn):
                     yield turn[start : start + width], flipped(turn[:start]), turn[start + width :]
 
     def _gram(self, terms: Terms, strict: bool, cyclic: bool) -> bool:
-        grams: dict[tuple[Word, Poly | None], dict[tuple[Word, Word], Poly]] = {}
-        crossed = []
+        """For each M, the coefficients of the words u' M v must form a semidefinite matrix.
 
-        def group(middle: Word, u: Word) -> tuple[Word, Poly | None]:
-            return middle, (u or middle)[-1].cols if cyclic and (u or middle) else None
+        A word links only u and v of one shape, so that matrix is block diagonal by shape.
+        """
+        grams: dict[Word, dict[tuple[Word, Word], Poly]] = {}
+        crossed = []
 
         for word, coefficient in terms.items():
             square = next(
                 ((M, u) for M, u, v in self._splits(word, cyclic) if u == v and M in self.known), None
             )
             if square is not None:
-                gram = grams.setdefault(group(*square), {})
-                gram[square[1], square[1]] = gram.get((square[1], square[1]), ZERO) + coefficient
+                M, u = square
+                gram = grams.setdefault(M, {})
+                gram[u, u] = gram.get((u, u), ZERO) + coefficient
             elif not (cyclic and self._is_product_of_squares(word) and self.has_sign(coefficient, ">=")):
                 crossed.append(word)
         for word in crossed:
             for M, u, v in self._splits(word, cyclic):
-                gram = grams.get(group(M, u), {})
+                gram = grams.get(M, {})
                 if (u, u) in gram and (v, v) in gram:
                     for pair in ((u, v), (v, u)):
                         gram[pair] = gram.get(pair, ZERO) + terms[word] * Fraction(1, 2)
                     break
             else:
                 return False
-        results = [self._pivots(gram, self.known[middle]) for (middle, _), gram in grams.items()]
+        results = [self._pivots(gram, self.known[middle]) for middle, gram in grams.items()]
         return None not in results and (not strict or True in results)
 
     def _is_product_of_squares(self, word: Word) -> bool:
@@ -126,29 +129,24 @@ class Squares:
         algebra = self.algebra
         for letter in reversed(algebra.letters):
             held = {word: c for word, c in terms.items() if letter in word}
-            if (
-                held
-                and letter.inverts is not None
-                and letter is letter.T
-                and (found := self._as_square(held, letter, cyclic))
-            ):
+            if letter.inverts and letter is letter.T and (found := self._as_square(held, letter, cyclic)):
                 k, g = found
                 rest, word = minus(terms, held), next(iter(g))
                 shape = letter.rows, word[-1].cols if word else letter.cols
                 choices: list[Terms] = [{(algebra.letter("v", *shape),): ONE}]
                 if (letter,) in self.known and self.has_sign(k, ">="):
-                    fitting = {x: None for w in rest for x in (*w, *flipped(w)) if (x.rows, x.cols) == shape}
-                    choices = [{(x,): ONE * side} for x in fitting for side in (-1, 1)]
+                    present = dict.fromkeys(x for w in rest for x in (*w, *flipped(w)))
+                    fitting: list[Word] = [(x,) for x in present if (x.rows, x.cols) == shape]
+                    if shape[0] == shape[1] and not cyclic:
+                        fitting.append(())
+                    choices = [{x: side} for x in fitting for side in (-ONE, ONE)]
                 for v in choices:
                     cross = self._joined(transposed(g), v)
                     bound = minus(
                         plus(cross, transposed(cross)), self._joined(transposed(v), letter.inverts, v)
                     )
-                    yield (
-                        _least_rotations(plus(rest, scaled(bound, k)))
-                        if cyclic
-                        else plus(rest, scaled(bound, k))
-                    )
+                    lower = plus(rest, scaled(bound, k))
+                    yield _least_rotations(lower) if cyclic else lower
 
     def _as_square(self, held: Terms, letter: Letter, cyclic: bool) -> tuple[Poly, Terms] | None:
         """k and g with held = k g' letter g."""
@@ -161,8 +159,8 @@ class Squares:
         first, k = next(iter(squares.items()))
         g = {first: ONE}
         for u, v, c in pairs:
-            if u == first and v != first and v in squares and (ratio := _ratio(c, k)) is not None:
-                g[v] = ONE * ratio * (Fraction(1, 2) if cyclic else 1)
+            if u == first and v != first and v in squares:
+                g[v] = ONE * ratio(c, k) * (Fraction(1, 2) if cyclic else 1)
         square = scaled(self._joined(transposed(g), {(letter,): ONE}, g), k)
         return None if minus(_least_rotations(square) if cyclic else square, held) else (k, g)
 
@@ -176,10 +174,4 @@ class Squares:
 
 
 def _least_rotations(terms: Terms) -> Terms:
-    return plus(*({min(rotations(word), key=order, default=()): c} for word, c in terms.items()))
-
-
-def _ratio(a: Poly, b: Poly) -> Fraction | int | None:
-    monomial, scale = b.ordered[0]
-    ratio = over(a.terms.get(monomial, 0), scale)
-    return ratio if a == b * ratio else None
+    return plus(*({min(rotations(word), key=order): c} for word, c in terms.items()))

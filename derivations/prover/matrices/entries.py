@@ -19,6 +19,9 @@ from bellproof.derivations.prover.notation import (
 )
 from bellproof.derivations.prover.work import Stuck, tick
 
+MOST_ROWS, HIGHEST_POWER = 6, 20
+"""Of an explicit matrix whose power or determinant is written out."""
+
 
 def mentions_entries(node: sp.Basic) -> bool:
     return any(isinstance(x, MatrixElement) and shape_of(x.parent) != (1, 1) for x in nodes(node))
@@ -43,6 +46,8 @@ def by_entries(node: sp.Basic) -> sp.Basic:
 
 
 def _entry(node: sp.Basic, i: sp.Basic, j: sp.Basic) -> sp.Basic:
+    if not shape_of(node):  # the other side of an equation: 0, or a scalar beside a 1 x 1 matrix
+        return by_entries(node)
     if isinstance(node, sp.MatrixSymbol):
         return sp.IndexedBase(f"({node.name})")[i, j]
     if isinstance(node, sp.Identity | sp.ZeroMatrix | sp.OneMatrix):
@@ -66,8 +71,9 @@ def as_traces(node: sp.Basic) -> sp.Basic:
     if not mentions_entries(node):
         return node
     if isinstance(node, sp.Sum):
-        traces = [_chain(limits, factors) for limits, factors in _terms(node)]
-        if None not in traces:
+        terms = _terms(node)
+        captured = any(index in free(node) for limits, _ in terms for index, *_ in limits)
+        if not captured and None not in (traces := [_chain(*each) for each in terms]):
             return sp.Add(*traces)
     return node if isinstance(node, MatrixElement) else rebuild(node, as_traces)
 
@@ -121,11 +127,13 @@ def written_out(node: sp.Basic) -> Any:
     tick(100)
     if node.is_Add or node.is_Mul:
         return functools.reduce(operator.add if node.is_Add else operator.mul, parts)
-    if isinstance(node, sp.MatPow) and node.exp.is_Integer and abs(node.exp) < 20 and first.rows < 7:
+    if isinstance(node, sp.MatPow | sp.Determinant) and first.rows > MOST_ROWS:
+        raise Stuck(f"a matrix with {first.rows} rows is too large to write out its powers or determinant")
+    if isinstance(node, sp.MatPow) and node.exp.is_Integer and abs(node.exp) <= HIGHEST_POWER:
         return (first.adjugate() / first.det("berkowitz") if node.exp < 0 else first) ** abs(node.exp)
     if isinstance(node, sp.Transpose | sp.Trace):
         return first.T if node.is_Matrix else sp.Add(*first.diagonal())
-    if isinstance(node, sp.Determinant) and first.rows < 7:
+    if isinstance(node, sp.Determinant):
         return first.det("berkowitz")
     if isinstance(node, MatrixElement) and all(i.is_Integer for i in rest):
         return first[tuple(rest)]
@@ -133,7 +141,7 @@ def written_out(node: sp.Basic) -> Any:
         return sp.And(*(sp.Eq(a, b, evaluate=False) for a, b in side_by_side(*parts)))
     if any(map(shape_of, parts)):
         raise Stuck(f"there is no rule for {node} with explicit matrices")
-    return rebuild(node, written_out)
+    return rebuild(node, dict(zip(node.args, parts, strict=True)).__getitem__)
 
 
 def side_by_side(lhs: Any, rhs: Any) -> list[tuple[sp.Basic, sp.Basic]]:

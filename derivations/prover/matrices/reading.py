@@ -7,8 +7,9 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bellproof.derivations.prover import calculus
 from bellproof.derivations.prover.algebra import functions
+from bellproof.derivations.prover.algebra.facts import Split
 from bellproof.derivations.prover.algebra.reading import Reader, written
-from bellproof.derivations.prover.algebra.terms import ONE, ZERO, Atom, Poly, multiply, over
+from bellproof.derivations.prover.algebra.terms import ONE, ZERO, Atom, Poly, multiply
 from bellproof.derivations.prover.matrices import noise
 from bellproof.derivations.prover.matrices.words import (
     Algebra,
@@ -18,13 +19,18 @@ from bellproof.derivations.prover.matrices.words import (
     minus,
     order,
     plus,
+    ratio,
     rotations,
     scaled,
     spelled,
     transposed,
+    unknown,
 )
 from bellproof.derivations.prover.notation import Expectation, Gaussian, shape_of
 from bellproof.derivations.prover.work import Stuck
+
+HIGHEST_POWER = 50
+"""That is multiplied out."""
 
 
 def shown(terms: Terms) -> str:
@@ -34,13 +40,20 @@ def shown(terms: Terms) -> str:
 
 
 class MatrixReader:
-    """A scalar is read as a 1 x 1 matrix: a multiple of the empty word."""
+    """A scalar is read as a 1 x 1 matrix: a multiple of the empty word.
 
-    def __init__(self, algebra: Algebra, integers: frozenset[Any], symmetric: set[sp.Basic]) -> None:
-        self.algebra, self.symmetric = algebra, symmetric
+    Reading an inverse makes M M^-1 = I a rule everywhere, so M must be `invertible` in every case. That one
+    branch of a Piecewise needs it is not enough.
+    """
+
+    def __init__(
+        self, algebra: Algebra, integers: frozenset[Any], symmetric: set[sp.Basic], invertible: set[sp.Basic]
+    ) -> None:
+        self.algebra, self.symmetric, self.invertible = algebra, symmetric, invertible
         self.scalars = Reader(integers, self._scalar_from_matrices)
         self.letters: dict[Any, Letter] = {}
         self.definitions: dict[sp.Basic, sp.Basic | Terms] = {}
+        self.determinants: dict[Atom, Terms] = {}
         self.noises: dict[sp.Basic, Terms] = {}
         self.varying: set[Letter] = set()
 
@@ -89,33 +102,62 @@ class MatrixReader:
     def _definition(self, symbol: sp.Basic) -> Terms:
         value = self.definitions[symbol]
         if isinstance(value, sp.Basic):
-            noises, self.noises = self.noises, {}
-            value = self.definitions[symbol] = self(value)
-            self.noises = noises
+            value = self.definitions[symbol] = self._with_noises({}, value)
         return value
 
+    def _with_noises(self, noises: dict[sp.Basic, Terms], node: sp.Basic) -> Terms:
+        outer, self.noises = self.noises, noises
+        try:
+            return self(node)
+        except Split as split:
+            self._check_fixed({(): split.poly})  # a noise takes both sides, so they aren't two cases
+            raise
+        finally:
+            self.noises = outer
+
     def _ones(self, size: Poly) -> Letter:
-        if ("ones", size) not in self.letters:
-            ones = self.named(("ones", size), "ones", (size, ONE))
-            self.algebra.rules[ones.T, ones] = {(): size}
-        return self.letters["ones", size]
+        ones = self.named(("ones", size), f"ones({written(size)})", (size, ONE))
+        self.algebra.rules[ones.T, ones] = {(): size}
+        return ones
 
     def _power(self, node: sp.MatPow) -> Terms:
         algebra, base, exponent = self.algebra, self(node.base), self.scalar(node.exp)
-        if exponent.is_number and exponent.is_integer and -50 < exponent.offset < 50:
-            base = self.inverse(base, self.shape(node)[0]) if exponent.offset < 0 else base
-            return algebra.times(*[base] * abs(int(exponent.offset)))
+        size, count = self.shape(node)[0], int(exponent.offset)
+        if not exponent.is_integer or abs(count) > HIGHEST_POWER:
+            raise Stuck(f"there is no rule for {node}")
+        if size == ONE:
+            return plus({(): functions.power(algebra.context, base.get((), ZERO), exponent)})
+        if exponent.is_number:
+            if count >= 0:
+                return algebra.times(*[base] * count)
+            if node.base not in self.invertible:
+                raise Stuck(f"{node.base} is not known to be invertible in every case")
+            return algebra.times(*[self.inverse(base, size)] * -count)
         self._check_fixed(base)
-        for spare in (2, 1, 0):
-            least = exponent - exponent.offset - spare
-            if 0 <= exponent.offset + spare < 50 and algebra.context.entails(least):
-                key = ("power", shown(base), least, self.shape(node))
-                power = algebra.word(
-                    (self.named(key, f"({shown(base)})**({written(least)})", self.shape(node)),)
-                )
+        for times in (count + 2, count + 1, count):  # so that A ** (n + 1) and A ** n share a letter
+            if times >= 0 and algebra.context.entails(least := exponent - times):
+                key = ("power", frozenset(base.items()), least, size)
+                letter = self.named(key, f"({shown(base)})**({written(least)})", (size, size))
+                letter.power, letter.T.power = (base, least), (transposed(base), least)
+                power: Terms = {(letter,): ONE}
                 algebra.relate(minus(algebra.times(base, power), algebra.times(power, base)))
-                return algebra.times(power, *[base] * int(exponent.offset + spare))
+                return algebra.times(power, *[base] * times)
         raise Stuck(f"there is no rule for {node}")
+
+    def relate_powers(self) -> None:
+        """If M T = c T N, then M ** k T = c ** k T N ** k. T is a letter or I, and N may be I too."""
+        algebra = self.algebra
+        powers = [((x,), x.rows, *x.power) for x in algebra.letters if x.power]
+        links = [((x,), x.rows, x.cols) for x in dict.fromkeys(algebra.letters)]
+        for P, size, M, k in powers:
+            for T, rows, cols in [((), size, size), *links]:
+                partners = [(Q, N) for Q, other, N, exponent in powers if (other, exponent) == (cols, k)]
+                for Q, N in [((), {(): ONE}), *partners] if rows == size else ():
+                    left, right = (algebra.reduced(algebra.times(*x)) for x in ((M, {T: ONE}), ({T: ONE}, N)))
+                    for c in [left.get(word, ZERO) for word in right if right[word] == ONE][:1] or [ONE]:
+                        if not minus(left, scaled(right, c)):
+                            moved = scaled(algebra.word(T + Q), functions.power(algebra.context, c, k))
+                            algebra.relate(minus(algebra.word(P + T), moved))
 
     def _check_fixed(self, terms: Terms) -> None:
         inside = [self.algebra.traces.get(atom, ()) for c in terms.values() for atom in c.walk()]
@@ -130,21 +172,19 @@ class MatrixReader:
             raise Stuck("a zero matrix is inverted")
         if len(terms) == 1:
             ((word, coefficient),) = terms.items()
-            if coefficient != ONE or (len(word) != 1 and all(letter.cols == size for letter in word)):
-                parts: list[Terms] = (
-                    [{(x,): ONE} for x in reversed(word)] if coefficient == ONE else [{word: ONE}]
-                )
+            if coefficient != ONE:
                 factor = functions.rational_power(algebra.context, coefficient, -1)
-                return scaled(algebra.times(*(self.inverse(part, size) for part in parts)), factor)
+                return scaled(self.inverse({word: ONE}, size), factor)
+            if len(word) != 1 and all(letter.cols == size for letter in word):
+                return algebra.times(*(self.inverse({(x,): ONE}, size) for x in reversed(word)))
             if len(word) == 1 and word[0].inverts is not None:
                 return word[0].inverts
+        first = next(iter(terms))
         for letter in algebra.letters:
-            if letter.inverts is not None and letter.inverts.keys() == terms.keys():
-                first = max(terms, key=order)
-                ours, theirs = terms[first], letter.inverts[first]
-                ratio = over(theirs.offset, ours.offset) if ours.is_number and theirs.is_number else 1
-                if not minus(scaled(terms, ratio), letter.inverts):
-                    return {(letter,): ONE * ratio}
+            if letter.inverts is not None and first in letter.inverts:
+                multiple = ratio(letter.inverts[first], terms[first])
+                if not minus(scaled(terms, multiple), letter.inverts):
+                    return {(letter,): ONE * multiple}
         new = algebra.letter(
             f"({shown(terms)})**-1", size, size, symmetric=not minus(terms, transposed(terms))
         )
@@ -175,25 +215,24 @@ class MatrixReader:
                 return multiply([functions.power(algebra.context, terms[word], size), *each])
             if word[0].inverts is not None:
                 return functions.rational_power(algebra.context, self._determinant(word[0].inverts, size), -1)
-        for known in [x for x in algebra.letters if x.inverts and len(terms) == 2 and () not in terms]:
-            rest = minus(terms, known.inverts or {})
-            if len(rest) == 1 and len(known.inverts or {}) == 1:  # det(A + E) = det(A) det(I + A^-1 E)
-                shifted = plus({(): ONE}, algebra.times({(known,): ONE}, rest))
-                return self._determinant(known.inverts or {}, size) * self._determinant(shifted, size)
+            if word[0].power is not None:
+                base, exponent = word[0].power
+                return functions.power(algebra.context, self._determinant(base, size), exponent)
+        for inverse in algebra.letters if len(terms) == 2 and () not in terms else ():
+            if (A := inverse.inverts) and A.items() < terms.items():  # det(A + E) = det(A) det(I + A^-1 E)
+                shifted = plus({(): ONE}, algebra.times({(inverse,): ONE}, minus(terms, A)))
+                return self._determinant(A, size) * self._determinant(shifted, size)
         if len(terms) == 2 and terms.get(()) == ONE:  # det(I + A B) = det(I + B A)
             if any(letter.rows == ONE for letter in word):
                 return ONE + algebra.trace({word: terms[word]}, size)
             terms = {(): ONE, min(rotations(word), key=order): terms[word]}
-        return Atom("entry", f"Determinant({min(shown(terms), shown(transposed(terms)))})").poly
+        terms = min(terms, transposed(terms), key=shown)
+        return unknown(self.determinants, f"Determinant({shown(terms)})", terms)
 
     def _gradient(self, node: sp.Derivative) -> Terms:
         """G, from the change along a direction D, which is Trace(G' D)."""
         variable = node.variables[0]
-        if (
-            len(node.variables) > 1
-            or node.expr.has(sp.Derivative)
-            or not isinstance(variable, sp.MatrixSymbol)
-        ):
+        if len(node.variables) > 1 or not isinstance(variable, sp.MatrixSymbol):
             raise Stuck(f"there is no rule for {node}")
         if self.shape(node.expr) != (ONE, ONE):
             raise Stuck("only a scalar can be differentiated by a matrix")
@@ -209,18 +248,16 @@ class MatrixReader:
         return plus(*parts)
 
     def _expectation(self, node: Expectation) -> Terms:
-        outer, varying = self.noises, self.varying
-        centred = []
+        values, centred = dict(self.noises), []
         for each in node.args[1:]:
             variable, mean, cov = each.args
             if not shape_of(variable):
                 raise Stuck(f"there is no rule for {node}")
             e = self.algebra.letter(f"{variable}~", *self.shape(variable))
-            centred.append((variable, plus(self(mean), self.algebra.word((e,))), e, self(cov), each))
-        self.noises = outer | {variable: value for variable, value, *_ in centred}
-        self.varying = varying | {letter for _, _, e, *_ in centred for letter in (e, e.T)}
-        terms = self(node.args[0])
-        self.noises, self.varying = outer, varying
-        for _, _, e, cov, each in centred:
-            terms = noise.average(self.algebra, terms, e, cov, 8 if isinstance(each, Gaussian) else 2)
+            self.varying |= {e, e.T}
+            values[variable] = plus(self(mean), self.algebra.word((e,)))
+            centred.append((e, self(cov), 8 if isinstance(each, Gaussian) else 2))
+        terms = self._with_noises(values, node.args[0])
+        for e, cov, degree in centred:
+            terms = noise.average(self.algebra, terms, e, cov, degree)
         return terms

@@ -7,10 +7,21 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from bellproof.derivations.prover.algebra import functions
 from bellproof.derivations.prover.algebra.context import Context
-from bellproof.derivations.prover.algebra.terms import ONE, ZERO, Atom, Number, Poly, add, is_zero, raised
+from bellproof.derivations.prover.algebra.terms import (
+    ONE,
+    Atom,
+    Number,
+    Poly,
+    add,
+    is_zero,
+    multiply,
+    over,
+    raised,
+)
 from bellproof.derivations.prover.work import tick
 
 
@@ -22,6 +33,8 @@ class Letter:
     rank: int
     T: "Letter" = field(init=False, repr=False)
     inverts: "Terms | None" = None
+    power: "tuple[Terms, Poly] | None" = None
+    """The base and the exponent, if it is a power."""
 
 
 Word = tuple[Letter, ...]
@@ -62,8 +75,21 @@ def minus(a: Terms, b: Terms) -> Terms:
     return plus(a, scaled(b, -1))
 
 
+def ratio(a: Poly, b: Poly) -> Number:
+    """The only number c for which a may be c b. The caller checks whether it is."""
+    monomial, scale = next(iter(b.terms.items()))
+    return over(a.terms.get(monomial, 0), scale)
+
+
 def spelled(word: Word) -> str:
     return "*".join(letter.label for letter in word) or "I"
+
+
+def unknown(meanings: dict[Atom, Any], name: str, meaning: Any) -> Poly:
+    """The scalar with this meaning. Two that are spelled alike, but differ, are kept apart."""
+    while meanings.setdefault(atom := Atom("entry", name), meaning) != meaning:
+        name = f"{name}_"
+    return atom.poly
 
 
 class Algebra:
@@ -76,8 +102,6 @@ class Algebra:
         self.counter = itertools.count()
 
     def letter(self, label: str, rows: Poly, cols: Poly, symmetric: bool = False) -> Letter:
-        while label == "I" or any(label in (other.label, other.label[:-2]) for other in self.letters):
-            label += "_"
         new = Letter(label, rows, cols, len(self.letters))
         new.T = new if symmetric or rows == cols == ONE else Letter(f"{label}.T", cols, rows, new.rank + 1)
         new.T.T = new
@@ -86,14 +110,10 @@ class Algebra:
 
     def word(self, word: Word) -> Terms:
         """One word, with its scalar parts moved out."""
-        narrow = [n for n, letter in enumerate(word) if letter.rows == ONE] + [len(word)] * bool(
-            word and word[-1].cols == ONE
-        )
-        if len(narrow) < 2:
+        sizes = [*(letter.rows for letter in word), *(letter.cols for letter in word[-1:])]
+        if not (narrow := [n for n, size in enumerate(sizes) if size == ONE]):
             return {word: ONE}
-        coefficient = ONE
-        for start, stop in itertools.pairwise(narrow):
-            coefficient = coefficient * self._trace_atom(word[start:stop])
+        coefficient = multiply(self._trace_atom(word[a:b]) for a, b in itertools.pairwise(narrow))
         return {word[: narrow[0]] + word[narrow[-1] :]: coefficient}
 
     def times(self, *parts: Terms) -> Terms:
@@ -116,9 +136,7 @@ class Algebra:
 
     def _trace_atom(self, word: Word) -> Poly:
         least = min(rotations(word), key=order)
-        atom = Atom("entry", f"Trace({spelled(least)})")
-        self.traces[atom] = least
-        return atom.poly
+        return unknown(self.traces, f"Trace({spelled(least)})", least)
 
     def _rewritten(self, word: Word) -> Terms | None:
         tick(len(word))
@@ -142,7 +160,7 @@ class Algebra:
         return done
 
     def reduced_scalar(self, poly: Poly) -> Poly:
-        return poly if poly.is_number else self.context.normal(poly.map(self._reduced_power))
+        return self.context.normal(poly.map(self._reduced_power))
 
     def _reduced_power(self, atom: Atom, exponent: Number) -> Poly | None:
         if atom not in self.traces:
@@ -158,10 +176,10 @@ class Algebra:
 
     def relate(self, zero: Terms) -> None:
         """Note that a sum of words is zero. `learn` turns it into a rule."""
-        for each in (zero, transposed(zero)):
-            self._queue(each, 0)
+        self._queue(zero)
+        self._queue(transposed(zero))
 
-    def _queue(self, zero: Terms, length: int) -> None:
+    def _queue(self, zero: Terms, length: int = 0) -> None:
         heapq.heappush(self.pending, (length, next(self.counter), zero))
 
     def learn(self, longest: int) -> bool:
@@ -174,7 +192,7 @@ class Algebra:
                 continue
             factor = -functions.rational_power(self.context, zero[lead], -1)
             for older in [word for word in self.rules if _contains(word, lead)]:
-                self._queue(minus({older: ONE}, self.rules.pop(older)), 0)
+                self._queue(minus({older: ONE}, self.rules.pop(older)))
             self.rules[lead] = scaled({word: c for word, c in zero.items() if word != lead}, factor)
             for other in list(self.rules):
                 for first, second in dict.fromkeys([(lead, other), (other, lead)]):
@@ -192,7 +210,7 @@ class Algebra:
                 if m + n <= min(len(first), len(second)):
                     one = self.trace(self.times(a, {second[m:-n]: ONE}), first[0].rows)
                     other = self.trace(self.times(b, {first[n:-m]: ONE}), second[0].rows)
-                    if (zero := self.reduced_scalar(one - other)) != ZERO:
+                    if zero := self.reduced_scalar(one - other):
                         yield zero
 
 

@@ -1,7 +1,10 @@
 """Real arithmetic by z3, with each atom a variable about which a few true things are said."""
 
 import contextlib
+import functools
 import itertools
+import operator
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -10,23 +13,28 @@ import sympy
 from bellproof.derivations.prover import constants, reals
 from bellproof.derivations.prover.algebra import domains, functions, signs
 from bellproof.derivations.prover.algebra.context import Context
-from bellproof.derivations.prover.algebra.facts import Fact, Split, is_closed, quantified
+from bellproof.derivations.prover.algebra.facts import Fact, Split, quantified
 from bellproof.derivations.prover.algebra.reading import written
 from bellproof.derivations.prover.algebra.terms import (
+    BINDING,
+    ONE,
     ZERO,
     Atom,
     Monomial,
     Number,
     Poly,
     add,
+    by_key,
     factors,
-    number,
     term,
 )
 from bellproof.derivations.prover.tactics.situation import Situation
 from bellproof.derivations.prover.work import Stuck, tick
 
-MOST_FACTS = 120
+MOST_FACTS, ROUNDS = 120, 3
+MOST_EXPONENTIALS, MOST_LOGARITHMS, MOST_EXPANDED = 7, 6, 2
+HIGHEST_POWER = 40
+RULED_OUT = {-1: operator.ge, 0: operator.ne, 1: operator.le}
 CONSTANT = ("e", "prime", "log", "call", "power", "group")
 
 
@@ -35,9 +43,7 @@ def follows(situation: Situation, context: Context, goal: Poly, relation: str) -
     context, known = _gather(situation, context, goal)
     translation = _Translation(context)
     assertions = [reals.relate(translation.poly(poly), r) for poly, r in known]
-    assertions += [
-        translation.poly(constraint) >= 0 for constraint in sorted(context.constraints, key=lambda p: p.key)
-    ]
+    assertions += [translation.poly(p) >= 0 for p in sorted(context.constraints, key=by_key)]
     denial = reals.z3().Not(reals.relate(translation.poly(goal), relation))
     translation.relate_transcendentals()
     if reals.solve([*assertions, *translation.axioms, denial], translation.space) is False:
@@ -48,7 +54,12 @@ def follows(situation: Situation, context: Context, goal: Poly, relation: str) -
 
 def visible(poly: Poly) -> list[Atom]:
     """The atoms that aren't inside a sum, product or maximum."""
-    return [a for a in dict.fromkeys(poly.walk()) if not any(map(is_closed, a.free))]
+    found = []
+    for atom in sorted(poly.atoms, key=by_key):
+        found.append(atom)
+        if atom.kind not in BINDING:  # whose range may be empty, so that nothing in it need be defined
+            found.extend(inner for argument in atom.args for inner in visible(argument))
+    return list(dict.fromkeys(found))
 
 
 def _gather(situation: Situation, context: Context, goal: Poly) -> tuple[Context, list[tuple[Poly, str]]]:
@@ -57,7 +68,13 @@ def _gather(situation: Situation, context: Context, goal: Poly) -> tuple[Context
         (f.poly, f.relation) for f in context.facts if f.is_ground
     )
     met: set[Atom] = set()
-    for _ in range(3):
+
+    def note(poly: Poly, relation: str) -> None:
+        if len(known) < MOST_FACTS:
+            with contextlib.suppress(Split, Stuck):
+                known[context.normal(poly), relation] = None
+
+    for _ in range(ROUNDS):
         atoms = list(dict.fromkeys(atom for poly in (goal, *(p for p, _ in known)) for atom in visible(poly)))
         for atom in (atom for atom in atoms if atom.kind in ("max", "sum") and atom not in met):
             met.add(atom)
@@ -71,14 +88,36 @@ def _gather(situation: Situation, context: Context, goal: Poly) -> tuple[Context
                 situation, best = situation.new_indices(1)
                 limits, attained = domains.opened_as(atom, best)
                 context = context.but(constraints=context.constraints.union(limits))
-                with contextlib.suppress(Split, Stuck):
-                    known[atom.poly - context.normal(attained), "="] = None
-                    atoms += visible(attained)
-        for instance, relation in signs.instances(context, add(atom.poly for atom in atoms)):
-            if len(known) < MOST_FACTS:
-                with contextlib.suppress(Split, Stuck):
-                    known[context.normal(instance), relation] = None
+                note(atom.poly - attained, "=")
+                atoms += visible(attained)
+        for instance in signs.instances(context, add(atom.poly for atom in atoms)):
+            note(*instance)
+    for gap in _between_sums(context, [*atoms, *context.values]):
+        note(gap, ">=")
     return context, list(known)
+
+
+def _between_sums(context: Context, atoms: list[Atom]) -> Iterator[Poly]:
+    """What isn't negative, among the sums and maxima over one range.
+
+    By Cauchy-Schwarz, sum(a) sum(b) - sum(c) ** 2 where a b = c ** 2. And sum(1) max(f) - sum(f).
+    """
+    ranges: dict[tuple[Poly, ...], list[Atom]] = {}
+    for atom in (atom for atom in atoms if atom.kind in ("sum", "max") and len(atom.name) == 1):
+        ranges.setdefault(atom.args[1:], []).append(atom)
+    for first, *others in ranges.values():
+        indices, limits, _ = domains.opened(context, first)
+        bodies = {atom: domains.opened_as(atom, indices)[1] for atom in (first, *others)}
+        totals = {body: atom.poly for atom, body in bodies.items() if atom.kind == "sum"}
+        totals[ONE] = Atom("sum", first.name, ONE, *first.args[1:]).poly
+        squares = {c * c: total for c, total in totals.items()}
+        for a, b in itertools.combinations(totals, 2):
+            if a * b in squares and all(-1 not in context.inside(indices, limits).sign(p) for p in (a, b)):
+                yield totals[a] * totals[b] - squares[a * b] ** 2
+        for atom, body in bodies.items():
+            for side in (1, -1):
+                if atom.kind == "max" and body * side in totals:
+                    yield totals[ONE] * atom.poly - totals[body * side] * side
 
 
 class _Translation:
@@ -86,6 +125,7 @@ class _Translation:
         self.context, self.z3 = context, reals.z3()
         self.space = self.z3.Context()
         self.variables: dict[Any, Any] = {}
+        self.translated: dict[Poly, Any] = {ZERO: self.number(0)}
         self.axioms: list[Any] = []
         self.exponentials: dict[Monomial, Poly] = {frozenset(): ZERO}
         self.logarithms: list[Atom] = []
@@ -95,22 +135,23 @@ class _Translation:
 
     def poly(self, poly: Poly) -> Any:
         tick(5 * len(poly.terms))
-        total = self.number(0)
-        for monomial, coefficient in poly.ordered:
-            value = self.number(coefficient)
-            for atom, exponent in factors(monomial):
-                value = value * self.power(atom, exponent)
-            total = total + value
-            growing = frozenset(factor for factor in monomial if _exponent(factor[0]) is not None)
-            if growing and len(self.exponentials) < 7:
-                self.exponentials[growing] = add((_exponent(atom) or ZERO) * e for atom, e in growing)
-        return total
+        if poly not in self.translated:
+            parts = [self.term(*each) for each in poly.ordered]
+            self.translated[poly] = functools.reduce(operator.add, parts)
+        return self.translated[poly]
+
+    def term(self, monomial: Monomial, coefficient: Number) -> Any:
+        growing = {(atom, e): x * e for atom, e in monomial if (x := exponent_of(atom)) is not None}
+        if len(self.exponentials) < MOST_EXPONENTIALS:
+            self.exponentials[frozenset(growing)] = add(growing.values())
+        powers = (self.power(*factor) for factor in factors(monomial))
+        return functools.reduce(operator.mul, powers, self.number(coefficient))
 
     def power(self, atom: Atom, exponent: Number) -> Any:
-        if abs(exponent.numerator) > 40 or exponent.denominator > 40:
+        if max(abs(exponent.numerator), exponent.denominator) > HIGHEST_POWER:
             raise Stuck("a power is too high for real arithmetic")
         root = self.variable((atom, Fraction(1 if exponent > 0 else -1, exponent.denominator)))
-        return self.z3.Product([root] * abs(exponent.numerator))
+        return functools.reduce(operator.mul, [root] * abs(exponent.numerator))
 
     def variable(self, key: tuple[Atom, Fraction]) -> Any:
         if key not in self.variables:
@@ -126,26 +167,22 @@ class _Translation:
 
     def describe(self, atom: Atom, x: Any) -> None:
         z3, kind, possible = self.z3, atom.kind, self.context.sign(atom.poly)
-        self.axioms += [{-1: x >= 0, 0: x != 0, 1: x <= 0}[sign] for sign in sorted(signs.ANY - possible)]
-        if kind in ("group", "abs", "step", "delta"):
+        self.axioms += [RULED_OUT[sign](x, 0) for sign in sorted(signs.ANY - possible)]
+        if kind in ("group", "abs"):
             p = self.poly(atom.args[0])
-            one, zero = self.number(1), self.number(0)
-            forms = {
-                "group": p,
-                "abs": z3.If(p < 0, -p, p),
-                "step": z3.If(p > 0, one, zero),
-                "delta": z3.If(p == 0, one, zero),
-            }
-            self.axioms.append(x == forms[kind])
+            self.axioms.append(x == (p if kind == "group" else z3.Abs(p)))
+        elif kind in ("step", "delta"):
+            p = self.poly(atom.args[0])
+            self.axioms.append(z3.If(p > 0 if kind == "step" else p == 0, x == 1, x == 0))
         elif kind == "prime":
             self.axioms.append(x == atom.name)
         elif all(a.kind in CONSTANT for a in atom.poly.walk()) and (
             ends := constants.enclosure(written(atom.poly))
         ):
             self.axioms += [x >= self.number(ends[0]), x <= self.number(ends[1])]
-        if kind == "log" and len(self.logarithms) < 6:
+        if kind == "log" and len(self.logarithms) < MOST_LOGARITHMS:
             self.logarithms.append(atom)
-        elif kind in ("power", "pow") and _exponent(atom) is None:
+        elif kind in ("power", "pow") and exponent_of(atom) is None:
             base, exponent = map(self.poly, atom.args)
             if kind == "power" and self.context.sign(atom.args[0]) == {1}:
                 logarithm = functions.log(self.context, atom.args[0])
@@ -164,23 +201,41 @@ class _Translation:
             self.axioms += [gap >= 0, gap < 1]
 
     def relate_transcendentals(self) -> None:
-        """exp is convex, so it lies above each of its tangents; a logarithm is the same curve, mirrored."""
+        """exp is convex, so it lies above each of its tangents; a logarithm is the same curve, mirrored.
+
+        Where there are few of them, each is also compared with its Taylor polynomials.
+        """
         z3 = self.z3
         for exponent in list(self.exponentials.values()):
             self.poly(exponent)  # which may bring in more of them
         points = [(self.poly(x), self.poly(term(m))) for m, x in list(self.exponentials.items())]
-        for argument, value in [(atom.args[0], atom.poly) for atom in self.logarithms]:
-            p = self.poly(argument)
-            points.append((self.poly(value), z3.If(p < 0, -p, p) if -1 in self.context.sign(argument) else p))
-            self.axioms.append(p != 0)
-            if argument.is_integer and self.context.sign(argument) == {1} and argument.atom:
-                points.append((-self.poly(value), self.power(argument.atom, -1)))
+        expanded = len(points[1:] + self.logarithms) <= MOST_EXPANDED
+        for x, y in points[1:] if expanded else ():
+            self.axioms += [
+                y >= 1 + x + x * x / 2 + x * x * x / 6,
+                z3.Implies(x <= 0, y <= 1 + x + x * x / 2),
+                z3.Implies(x <= 1, y <= 1 + x + x * x),
+            ]
+        for atom in list(self.logarithms):
+            (argument,) = atom.args
+            x, y = self.poly(atom.poly), self.poly(argument)
+            y = z3.Abs(y) if -1 in self.context.sign(argument) else y
+            points.append((x, y))
+            if argument.atom and argument.is_integer and self.context.sign(argument) == {1}:
+                points.append((-x, self.power(argument.atom, -1)))
+            if expanded:
+                u = y - 1
+                self.axioms += [
+                    z3.Implies(u >= 0, x >= u - u * u / 2),
+                    z3.Implies(2 * y >= 1, x >= u - u * u),
+                ]
+            self.axioms.append(y > 0)
         for (x, y), (u, v) in itertools.permutations(points, 2):
-            self.axioms += [y >= v * (1 + x - u), z3.Implies(x != u, y > v * (1 + x - u))]
+            self.axioms += [y >= (tangent := v * (1 + x - u)), z3.Implies(x != u, y > tangent)]
 
 
-def _exponent(atom: Atom) -> Poly | None:
+def exponent_of(atom: Atom) -> Poly | None:
     """x, if the atom is exp(x)."""
     if atom is functions.E:
-        return number(1)
+        return ONE
     return atom.args[1] if atom.kind == "power" and atom.args[0] == functions.E.poly else None

@@ -10,7 +10,7 @@ from sympy.core.function import AppliedUndef
 from bellproof.derivations.prover import calculus
 from bellproof.derivations.prover.algebra.facts import SIGNS, Fact, Split, quantified
 from bellproof.derivations.prover.algebra.reading import Reader, written
-from bellproof.derivations.prover.algebra.terms import Atom, index
+from bellproof.derivations.prover.algebra.terms import Atom, Poly, index
 from bellproof.derivations.prover.arithmetic import Undefined
 from bellproof.derivations.prover.exact import evaluate
 from bellproof.derivations.prover.matrices.claims import MatrixClaim
@@ -56,11 +56,13 @@ class Argument:
         """The ranges of the claim's indices, and what `positive=True` and the like say."""
         statement, read = self.statement, self.reader
         constraints = [index(size).poly - 1 for size in statement.sizes]
+        facts: dict[Fact, None] = {}
         for i in statement.indices:
             with contextlib.suppress(Stuck):
                 low, high = statement.where[i]
                 ends = [read(i) - read(low), *([] if high is sp.oo else [read(high) - read(i)])]
                 constraints += [end for end in ends if end.is_integer]
+                facts |= {Fact(end, ">="): None for end in ends if not end.is_integer}
         parts = [
             statement.lhs,
             statement.rhs,
@@ -71,7 +73,6 @@ class Argument:
         unknowns += [
             node for part in parts for node in nodes(part) if isinstance(node, sp.Indexed | AppliedUndef)
         ]
-        facts: dict[Fact, None] = {}
         for node in unknowns:
             if word := next((word for word in DECLARED if getattr(node, f"is_{word}")), None):
                 side, relation = DECLARED[word]
@@ -97,7 +98,7 @@ class Argument:
             if not condition.atoms(sp.Symbol, sp.MatrixSymbol, AppliedUndef):
                 return evaluate(condition, {}) is sp.true
             context = self.declared.context()
-            for fact in self.reader.facts(condition):
+            for fact in Reader(self.statement.integers, _any_number).facts(condition):
                 if not all(guard.is_integer for guard in fact.guards):
                     return False
                 inside = context.inside(fact.indices, fact.guards)
@@ -136,7 +137,8 @@ class Argument:
     def _about_scalars(
         self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], known: list[sp.Basic]
     ) -> Outcome:
-        poly, relation = self.reader.relation(lhs, self.statement.relation, rhs)
+        relation = {"⪰": ">=", "≻": ">"}.get(self.statement.relation, self.statement.relation)
+        poly, relation = self.reader.relation(lhs, relation, rhs)
         conditions = None
         with contextlib.suppress(Stuck):
             conditions = tuple(fact for condition in own for fact in self.reader.facts(condition))
@@ -149,7 +151,7 @@ class Argument:
         self, lhs: sp.Basic, rhs: sp.Basic, own: list[sp.Basic], known: list[sp.Basic]
     ) -> Outcome:
         pairs = side_by_side(written_out(lhs), written_out(rhs))
-        if self.statement.relation in ("⪰", "≻") or (len(pairs) > 1 and self.statement.relation != "="):
+        if len(pairs) != 1 and self.statement.relation != "=":
             raise Stuck(
                 "only equations between explicit matrices are proved; state the quadratic form instead"
             )
@@ -227,6 +229,10 @@ class Argument:
             )
             return f"In normal form, the two sides differ by {text}. {tried}"
         return f"The two sides have different normal forms in at least one case. {tried}"
+
+
+def _any_number(_: sp.Basic) -> Poly:
+    return Atom("entry", sp.Dummy()).poly
 
 
 def _where_possible(

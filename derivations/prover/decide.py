@@ -9,7 +9,7 @@ import sympy as sp
 from bellproof.derivations.prover import calculus
 from bellproof.derivations.prover.argument import Argument, Outcome, computed_hypotheses
 from bellproof.derivations.prover.conditions import conditions
-from bellproof.derivations.prover.notation import ForAll, Noise, family, free, nodes
+from bellproof.derivations.prover.notation import VARIABLES, ForAll, Noise, family, free, nodes
 from bellproof.derivations.prover.result import Result, Steps, Verdict
 from bellproof.derivations.prover.search.trials import Trials
 from bellproof.derivations.prover.statement import Statement, check_expressions, expression, read_statement
@@ -68,9 +68,7 @@ def _decide(statement: Statement, result: Result) -> Result:
     ]
     needed = [condition for condition in dict.fromkeys(own + others) if not argument.is_evident(condition)]
     result = replace(result, conditions=tuple(needed))
-    trials = Trials(
-        statement, needed, [condition for condition in needed if not condition.has(sp.Ne, sp.floor)]
-    )
+    trials = _trials(statement, needed)
     found = trials.audit()
     if found is None:
         outcome = stuck or argument.attempt(lhs, rhs, own, assumed + others, SHORT_PROOF)
@@ -78,21 +76,48 @@ def _decide(statement: Statement, result: Result) -> Result:
             outcome = stuck or argument.attempt(lhs, rhs, own, assumed + others, LONG_PROOF)
     if found is None:
         found = trials.witness() if outcome.proved else trials.thorough()
+    if found is None and (fewer := _without_positive_bases(statement, needed)) != needed:
+        found = _trials(statement, fewer).second_look()
+        result = result if found is None else replace(result, conditions=tuple(fewer))
     if found is not None:
         _check_ranges(statement, refuted=True)
         return replace(result, verdict=Verdict.REFUTED, counterexample=found)
     if outcome.proved and trials.witnesses:
         return replace(result, verdict=Verdict.PROVED, steps=Steps(outcome.steps))
     _check_ranges(statement, refuted=False)
-    if not trials.witnesses:
-        lacking = (
-            "No point was found at which both sides can be evaluated and every hypothesis and condition holds"
-        )
-        return replace(result, reason=f"{outcome.stuck} {lacking}; they may contradict each other.".strip())
-    tried = f"It held at {trials.witnesses} exact points" + f", with sizes up to {trials.largest}" * bool(
-        trials.largest
+    return replace(result, reason=f"{outcome.stuck} {_tried(statement, trials)}".strip())
+
+
+def _tried(statement: Statement, trials: Trials) -> str:
+    if trials.witnesses:
+        sizes = f", with sizes up to {trials.largest}" if trials.largest else ""
+        return f"It held at {trials.witnesses} exact points{sizes}."
+    text = (
+        "No point was found at which both sides can be evaluated and every hypothesis and condition holds;"
+        " they may contradict each other."
     )
-    return replace(result, reason=f"{outcome.stuck} {tried}.")
+    ranges = (each for h in statement.hypotheses if isinstance(h, ForAll) for each in h.args[1:])
+    for index, low, high in ranges:
+        if high is sp.oo:
+            return f"{text} Or write where={{{index}: ({low}, N)}} with a size N: that covers every N."
+    return text
+
+
+def _trials(statement: Statement, needed: list[sp.Basic]) -> Trials:
+    return Trials(statement, needed, [c for c in needed if not c.has(sp.Ne, sp.floor)])
+
+
+def _without_positive_bases(statement: Statement, needed: list[sp.Basic]) -> list[sp.Basic]:
+    """A proof about a ** b asks for a > 0. But 0 ** (1/2) and (-1) ** 2 have values, and may refute it."""
+    parts = nodes(sp.Tuple(statement.lhs, statement.rhs, *statement.hypotheses))
+    positive = {sp.Gt(x.base, 0, evaluate=False) for x in parts if x.is_Pow and not x.exp.is_Rational}
+    return [condition for condition in needed if _demand(condition) not in positive]
+
+
+def _demand(condition: sp.Basic) -> sp.Basic:
+    """A condition or hypothesis, without its ranges and guards."""
+    core = condition.args[0] if isinstance(condition, ForAll) else condition
+    return core.args[1] if isinstance(core, sp.Implies) else core
 
 
 def _conditions(statement: Statement, parts: list[sp.Basic]) -> list[sp.Basic]:
@@ -111,30 +136,19 @@ def _check_ranges(statement: Statement, refuted: bool) -> None:
 
 def _check_derivatives(statement: Statement) -> None:
     """A derivative holds every other symbol fixed, which is not what a definition in `given` suggests."""
-    noises = {
-        n.args[0] for side in (statement.lhs, statement.rhs) for n in nodes(side) if isinstance(n, Noise)
-    }
+    parts = nodes(statement.lhs) + nodes(statement.rhs)
+    noises = {n.args[0] for n in parts if isinstance(n, Noise)}
     for hypothesis in statement.hypotheses:
         if not hypothesis.has(Noise) and hypothesis.has(*noises):
             raise ValueError(
                 f"given has {hypothesis}, but a noise exists only inside its Expectation; write it there."
             )
-    derivatives = [
-        n for side in (statement.lhs, statement.rhs) for n in nodes(side) if isinstance(n, sp.Derivative)
-    ]
-    for hypothesis in statement.hypotheses if derivatives else ():
-        core = hypothesis.args[0] if isinstance(hypothesis, ForAll) else hypothesis
+    derivatives = [n for n in parts if isinstance(n, sp.Derivative)]
+    for core in map(_demand, statement.hypotheses):
         for derivative in derivatives if isinstance(core, sp.Eq) else ():
-            moved, held = (
-                {family(n) for part in parts for n in nodes(part)}
-                for parts in (derivative.variables, [derivative.expr])
-            )
-            moved &= {family(v) for v in derivative.variables}
-            defined = family(core.lhs)
-            lone = isinstance(core.lhs, sp.Symbol | sp.Indexed | sp.MatrixSymbol) or (
-                core.lhs.is_Function and defined != core.lhs
-            )
-            if lone and defined in held - moved and any(family(n) in moved for n in nodes(core.rhs)):
+            moved, held = set(map(family, derivative.variables)), set(map(family, nodes(derivative.expr)))
+            defined = family(core.lhs) if isinstance(core.lhs, VARIABLES) else None
+            if defined in held - moved and not moved.isdisjoint(map(family, nodes(core.rhs))):
                 raise ValueError(
                     f"{derivative} holds {defined} fixed, though given ties it to the variable. Write"
                     f" {core.rhs} in its place, inside the Derivative."

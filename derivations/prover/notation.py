@@ -9,11 +9,13 @@ from sympy import (
     Basic,
     Derivative,
     Expr,
+    Identity,
     Indexed,
     MatrixBase,
     MatrixExpr,
     MatrixSymbol,
     Mul,
+    OneMatrix,
     Pow,
     Product,
     S,
@@ -70,6 +72,7 @@ class Minimum(Extremum):
 
 
 BINDERS = (Sum, Product, Extremum)
+SIZED = (MatrixSymbol, Identity, ZeroMatrix, OneMatrix)
 VARIABLES = (Symbol, Indexed, AppliedUndef, MatrixSymbol)
 """What a derivative can be by."""
 

@@ -13,6 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bellproof.derivations.prover.notation import (
     BINDERS,
+    SIZED,
     VARIABLES,
     Expectation,
     ForAll,
@@ -29,7 +30,7 @@ Where = dict[sp.Symbol, tuple[sp.Basic, sp.Basic]]
 MOST_NODES = 20_000
 DEEPEST = 100
 
-SIZED = (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.OneMatrix)
+SCALARS = (sp.Symbol, sp.Indexed, AppliedUndef)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Statement:
     floors: frozenset[sp.Symbol]
     """Those of them that are really sizes with a least value, as in `where={K: (2, oo)}`."""
     sizes: frozenset[sp.Symbol]
-    """Positive integers by their place: a shape, or a limit that wasn't declared an integer."""
+    """Positive integers by their place: a matrix's length, or an undeclared symbol in an upper limit."""
     integers: frozenset[Any]
     """Every symbol, array and function whose values are integers."""
     unranged: tuple[sp.Symbol, ...]
@@ -73,17 +74,17 @@ def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: A
     for left, right in [(lhs, rhs), *(h.args for g in stated for h in nodes(g) if isinstance(h, Relational))]:
         _check_shapes(left, right)
     places = [place for each in everything for place in _places(each, frozenset())]
-    places += [("limit", leaf) for end in ends for leaf in _leaves(end)]
-    in_shapes, in_limits, in_subscripts = (
+    places += [
+        (kind, leaf) for pair in ranges.values() for kind, end in _limits(*pair) for leaf in _leaves(end)
+    ]
+    lengths, in_shapes, in_limits, in_starts, in_subscripts = (
         frozenset(leaf for kind, leaf in places if kind == wanted and isinstance(leaf, sp.Symbol))
-        for wanted in ("shape", "limit", "subscript")
+        for wanted in ("length", "shape", "limit", "start", "subscript")
     )
     symbols = frozenset().union(*map(free, everything))
-    starts = [each[1] for node in _all(everything) if isinstance(node, BINDERS) for each in node.args[1:]]
-    in_starts = frozenset().union(*map(free, starts))
-    undeclared = {s for s in in_limits - set(ranges) if not s.is_integer}
-    plain = {s for s in undeclared if s.is_positive or (not s.is_real and s not in in_starts)}
-    integers = {s for s in symbols if s.is_integer} | set(ranges) | {family(leaf) for _, leaf in places}
+    plain = {s for s in (in_shapes | in_limits) - in_starts - set(ranges) if not s.is_real}
+    integers = {s for s in symbols if s.is_integer} | set(ranges)
+    integers |= {family(leaf) for kind, leaf in places if kind != "start"}
     integers |= {
         family(n) for n in _all(everything) if isinstance(n, sp.Indexed | AppliedUndef) and n.is_integer
     }
@@ -98,7 +99,7 @@ def read_statement(lhs: Any, rhs: Any, where: Mapping[Any, Any] | None, given: A
     return Statement(
         *(lhs, relation, rhs, ranges, stated, hypotheses, indices),
         floors=frozenset(floors),
-        sizes=frozenset(plain | in_shapes),
+        sizes=lengths | plain,
         integers=frozenset(integers),
         unranged=tuple(sorted(unranged, key=str)),
     )
@@ -151,11 +152,8 @@ def read_where(where: Mapping[Any, Any] | None) -> Where:
         low, high = map(expression, ends)
         if shape_of(low) or shape_of(high):
             raise ValueError(f"The range of {index} has a matrix as a limit; use its number of rows.")
-        if (
-            (index.is_real and not index.is_integer)
-            or low.is_infinite
-            or False in (low.is_integer, high.is_integer or high is sp.oo or None)
-        ):
+        whole = low.is_integer is not False and (high.is_integer is not False or high is sp.oo)
+        if (index.is_real and not index.is_integer) or not whole:
             raise ValueError(
                 f"where is for integer indices, and has {index}: {ends}. Declare {index} with integer=True,"
                 f" or bound a real number with given=[{index} >= {low}, {index} <= {high}]."
@@ -178,7 +176,7 @@ def _hypotheses(given: Iterable[Any]) -> Iterator[sp.Basic]:
 
 
 def _all(expressions: Iterable[sp.Basic]) -> Iterator[sp.Basic]:
-    return (node for each in expressions for node in nodes(each))
+    return iter(dict.fromkeys(node for each in expressions for node in nodes(each)))
 
 
 def check_expressions(expressions: list[sp.Basic]) -> None:
@@ -190,7 +188,7 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             break
     if level:
         raise ValueError(f"A claim may have {MOST_NODES:,} nodes, nested {DEEPEST} deep; this one is larger.")
-    names: dict[str, sp.Basic] = {}
+    names: dict[tuple[str, str], Any] = {}
     for node in _all(expressions):
         if node.is_Float:
             raise ValueError(
@@ -200,7 +198,9 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             raise ValueError(
                 f"The claim has {node} in it, which is not a real number. Is there a division by 0?"
             )
-        if isinstance(node, sp.Symbol) and (node.is_real is False or not node.is_commutative):
+        if (isinstance(node, sp.Symbol) and not node.is_commutative) or (
+            isinstance(node, SCALARS) and node.is_real is False
+        ):
             raise ValueError(
                 f"{node} is declared not to be real. Symbols are real; use MatrixSymbol for a matrix."
             )
@@ -230,8 +230,8 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             )
         if isinstance(node, sp.MatAdd | sp.MatMul | sp.Add):
             _check_operands(node)
-        named = type(node) is sp.Symbol or isinstance(node, sp.MatrixSymbol | sp.Indexed)
-        if named and names.setdefault(f"{type(node).__name__} {family(node)}", family(node)) != family(node):
+        named = isinstance(node, VARIABLES) and not node.is_Dummy
+        if named and names.setdefault((type(node).__name__, family(node).name), family(node)) != family(node):
             raise ValueError(
                 f"Two different symbols are both named {family(node)}; create it once, and reuse it."
             )
@@ -255,39 +255,49 @@ def _check_shapes(lhs: sp.Basic, rhs: sp.Basic) -> None:
 
 
 def _places(node: sp.Basic, bound: frozenset[sp.Symbol]) -> Iterator[tuple[str, sp.Basic]]:
-    """The free symbols and the entries that stand in a shape, a limit or a subscript."""
+    """The free symbols and the entries that stand in a shape, a limit or a subscript.
+
+    A "length" is the whole of a shape. A "start" makes a range shorter as it grows, so it is no size.
+    """
     if isinstance(node, Expectation) and any(noise.args[0].is_integer for noise in node.args[1:]):
         raise ValueError("A noise is real-valued; declare its symbol without integer=True.")
-    kind, places, inner = "subscript", [], [(argument, bound) for argument in node.args]
+    places: list[tuple[str, sp.Basic]] = []
+    inner = [(argument, bound) for argument in node.args if argument.args]
     if isinstance(node, SIZED):
-        kind, places = "shape", list(node.shape)
+        places = [each for length in node.shape for each in _limits(sp.S.One, length, "shape")]
+        places += [("length", length) for length in node.shape if length.is_Symbol]
     elif isinstance(node, (*BINDERS, ForAll)):
-        function, index, *places = unnest(node)
-        kind, inner = "limit", [(function, bound | {index}), *((end, bound) for end in places)]
+        function, index, low, high = unnest(node)
+        places, inner = _limits(low, high), [(function, bound | {index}), (low, bound), (high, bound)]
     elif isinstance(node, sp.MatPow):
-        kind, places = "limit", [node.exp]
+        places = _limits(node.exp, node.exp)
     elif isinstance(node, sp.Indexed | MatrixElement):
-        places = list(node.args[1:])
+        places = [("subscript", place) for place in node.args[1:]]
     elif isinstance(node, sp.KroneckerDelta):
-        pairs = (node.args[:2], node.args[1::-1])
-        places = [
-            a
-            for a, b in pairs
-            if (a.is_integer or not a.is_real) and free(b) and not (a.has(sp.Indexed) and b.has(sp.Indexed))
-        ]
-    yield from ((kind, leaf) for place in places for leaf in _leaves(place) if leaf not in bound)
+        pair = node.args[:2]
+        if all(x.is_integer or not x.is_real for x in pair) and not all(x.has(sp.Indexed) for x in pair):
+            places = [("subscript", a) for a, b in (pair, pair[::-1]) if free(b)]
+    yield from ((kind, leaf) for kind, place in places for leaf in _leaves(place) if leaf not in bound)
     yield from (found for argument, scope in inner for found in _places(argument, scope))
+
+
+def _limits(low: sp.Basic, high: sp.Basic, kind: str = "limit") -> list[tuple[str, sp.Basic]]:
+    subtracted = (
+        part for node in nodes(high) if node.is_Mul and node.args[0].is_negative for part in node.args
+    )
+    starts = [("start", s) for end in (low, *subtracted) for s in free(end)]
+    return [(kind, low), (kind, high), *starts]
 
 
 def _leaves(place: sp.Basic, forced: bool = True) -> Iterator[sp.Basic]:
     """What is taken for an integer because the whole is one. One declared real is only if it has to be."""
-    if isinstance(place, sp.Symbol | sp.Indexed | AppliedUndef):
+    if isinstance(place, SCALARS):
         if forced or place.is_integer or not place.is_real:
             yield place
     elif place.is_Add or place.is_Mul or isinstance(place, sp.Min | sp.Max):
         for part in place.args:
             others = [other for other in place.args if other is not part]
-            whole = all(other.is_integer for other in others) if place.is_Add else others == [-1]
+            whole = others == [-1] if place.is_Mul else place.is_Add and all(x.is_integer for x in others)
             yield from _leaves(part, forced and whole)
 
 
@@ -311,15 +321,7 @@ def _quantified(
     integers: set[Any],
 ) -> sp.Basic:
     over = [i for i in _closure(free(hypothesis) & set(ranges), ranges) if i not in floors]
-    about_indices = free(hypothesis) <= integers and not hypothesis.has(
-        sp.Indexed, AppliedUndef, sp.MatrixSymbol
-    )
-    if about_indices and set(over) <= set(own):
+    has_entries = hypothesis.has(sp.Indexed, AppliedUndef, sp.MatrixSymbol)
+    if free(hypothesis) <= integers and not has_entries and set(over) <= set(own):
         return hypothesis
-    for index in over:
-        if ranges[index][1] is sp.oo:
-            raise ValueError(
-                f"{hypothesis} would be infinitely many hypotheses. Write"
-                f" where={{{index}: ({ranges[index][0]}, N)}} with a size N: that covers every N."
-            )
     return ForAll(hypothesis, *((index, *ranges[index]) for index in reversed(over)))

@@ -85,7 +85,6 @@ MISTAKES = {
     "a range with one end": ((x[k], x[k]), {"where": {k: K}}, r"where=\{k: \(1, K\)\}"),
     "a range for a real": ((a, a), {"where": {a: (0, 1)}}, "given="),
     "a range that needs itself": ((x[k], x[k]), {"where": {k: (1, k)}}, "depends on k itself"),
-    "endless hypotheses": ((x[1], 0), {"where": {t: (1, oo)}, "given": [Eq(x[t], 0)]}, "with a size N"),
     "two symbols with one name": ((a, Symbol("a")), {}, "both named a"),
     "two arrays with one name": ((x[1], IndexedBase("x", positive=True)[1]), {}, "both named x"),
     "a complex number": ((I * a, a), {}, "not a real number"),

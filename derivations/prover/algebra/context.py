@@ -8,7 +8,7 @@ from bellproof.derivations.prover.algebra import functions, integers, ranges, re
 from bellproof.derivations.prover.algebra.facts import Fact, Split
 from bellproof.derivations.prover.algebra.integers import Constraints
 from bellproof.derivations.prover.algebra.terms import UNKNOWN, Atom, Number, Poly, index
-from bellproof.derivations.prover.work import tick
+from bellproof.derivations.prover.work import Stuck, tick
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,8 @@ class Context:
             return True
         if self.entails(-constraint - 1):
             return False
+        if not constraint.is_integer:
+            raise Stuck("a limit or a subscript is not plainly an integer")
         raise Split(constraint, "integer")
 
     def can_split(self, constraint: Poly) -> bool:

@@ -35,14 +35,13 @@ def factored(poly: Poly) -> tuple[Number, dict[Atom, Number]]:
     if not top:
         raise Stuck("a denominator or the argument of a logarithm is zero")
     exponents = {atom: -exponent for atom, exponent in below.items()}
-    common = {atom: min(dict(m).get(atom, 0) for m in top.terms) for atom in top.atoms}
-    top = Poly(
-        {frozenset((a, e - common[a]) for a, e in m if e != common[a]): c for m, c in top.terms.items()}
-    )
+    rows = [(dict(monomial), c) for monomial, c in top.terms.items()]
+    common = {atom: min(row.get(atom, 0) for row, _ in rows) for atom in top.atoms}
+    top = Poly({frozenset((a, e) for a in common if (e := row.get(a, 0) - common[a])): c for row, c in rows})
     coefficient, parts = _irreducible(top)
     for atom, exponent in [
         *common.items(),
-        *((part.atom or Atom("group", None, part), k) for part, k in parts),
+        *((Atom("group", None, part), k) for part, k in parts),
     ]:
         exponents[atom] = exponents.get(atom, 0) + exponent
     return coefficient, {atom: exponent for atom, exponent in exponents.items() if exponent}

@@ -72,7 +72,8 @@ def match(
 ) -> Binding | None:
     """Extend `known` so that the subscripts, or limits, of the two atoms agree.
 
-    This only proposes an instance. A subscript with an index that is bound in either atom matches anything.
+    This only proposes an instance, at integers. A subscript with an index that is bound in either atom
+    matches anything.
     """
     if (pattern.kind, len(pattern.args)) != (target.kind, len(target.args)):
         return None
@@ -84,10 +85,10 @@ def match(
         if any(is_closed(i) for i in ours.free | theirs.free):
             continue
         missing = [i for i in unknowns if i in ours.free and i not in found]
-        if len(missing) == 1 and theirs.is_integer:
-            if (slope := ours.slope(missing[0])) in (1, -1):
-                rest = ours - missing[0].poly * slope
-                found[missing[0]] = (theirs - rest.replace(found)) * slope
+        if len(missing) == 1 and (slope := ours.slope(missing[0])) in (1, -1):
+            value = (theirs - (ours - missing[0].poly * slope).replace(found)) * slope
+            if value.is_integer:
+                found[missing[0]] = value
         elif not missing and ours.replace(found) != theirs:
             return None
     return found
@@ -117,7 +118,7 @@ def bindings(fact: Fact, targets: list[Atom], known: Binding | None = None) -> I
             for target in targets
             if (extended := match(pattern, target, fact.indices, binding)) and len(extended) > len(binding)
         ]
-        if not found and not any(missing[0] in pattern.free for pattern in fact.patterns):
+        if not any(missing[0] in pattern.free for pattern in fact.patterns):
             present = {i for target in targets for i in target.free if not is_closed(i)}
             found = [{**binding, missing[0]: i.poly} for i in sorted(present, key=by_key)]
         for extended in found:

@@ -58,14 +58,14 @@ def rational_power(context: "Context", base: Poly, exponent: Number) -> Poly:
     if size_of(exponent) > LARGEST_EXPONENT:
         raise Stuck("an exponent is too large")
     if exponent.denominator > 1:
-        parts = _absolute_factors(context, base) if base or exponent < 0 else None
-        return ZERO if parts is None else multiply(product_of({atom: e * exponent}) for atom, e in parts)
+        if not base and exponent > 0:
+            return ZERO
+        return multiply(product_of({atom: e * exponent}) for atom, e in _absolute_factors(context, base))
     if exponent >= 0:
         return base if exponent == 1 else base ** int(exponent)
     coefficient, powers = factored(base)
-    return product_of({atom: e * exponent for atom, e in powers.items()}) * Fraction(coefficient) ** int(
-        exponent
-    )
+    scale = Fraction(coefficient) ** int(exponent)
+    return product_of({atom: e * exponent for atom, e in powers.items()}) * scale
 
 
 def vanishes(context: "Context", poly: Poly) -> bool:
@@ -87,32 +87,26 @@ def vanishes(context: "Context", poly: Poly) -> bool:
 def power(context: "Context", base: Poly, exponent: Poly) -> Poly:
     if exponent.is_number:
         return rational_power(context, base, exponent.offset)
-    unchanged = Atom("pow", None, base, exponent).poly
     try:
         zero = vanishes(context, base)
     except Split as split:
-        if (split.kind == "integer" and context.can_split(split.poly)) or split.poly.free.isdisjoint(
-            context.bound
-        ):
+        if context.can_split(split.poly) or split.poly.free.isdisjoint(context.bound):
             raise
-        return unchanged
-    if zero:
-        return equals_zero(context, exponent)
-    if exponent.is_integer or -1 not in context.sign(base):
-        return nonzero_power(context, base, exponent)
-    return unchanged
+    else:
+        if zero:
+            return equals_zero(context, exponent)
+        if exponent.is_integer or -1 not in context.sign(base):
+            return nonzero_power(context, base, exponent)
+    return Atom("pow", None, base, exponent).poly
 
 
 def nonzero_power(context: "Context", base: Poly, exponent: Poly) -> Poly:
     """A power of a base that isn't zero, and that is positive unless the exponent is an integer."""
     if exponent.is_integer:
         coefficient, powers = factored(base)
-        parts = [
-            (value_of(atom), e)
-            for atom, e in factors(frozenset((powers | _merged(powers, coefficient)).items()))
-        ]
-        parts += [(-ONE, 1)] if coefficient < 0 else []
-        parts = [piece for value, e in parts for piece in _positive_first(context, value, e)]
+        parts: list[tuple[Poly, Number]] = [(-ONE, 1)] if coefficient < 0 else []
+        for atom, e in [*primes(coefficient).items(), *factors(frozenset(powers.items()))]:
+            parts += _positive_first(context, value_of(atom), e)
     else:
         parts = [(value_of(atom), e) for atom, e in _absolute_factors(context, base)]
     result = ONE
@@ -132,28 +126,19 @@ def nonzero_power(context: "Context", base: Poly, exponent: Poly) -> Poly:
     return result
 
 
-def _merged(powers: dict[Atom, Number], coefficient: Number) -> dict[Atom, Number]:
-    return {atom: e + powers.get(atom, 0) for atom, e in primes(coefficient).items()}
-
-
 def _positive_first(context: "Context", value: Poly, times: Number) -> list[tuple[Poly, Number]]:
     """(b - 1) ** n is written (-1) ** n (1 - b) ** n where b is below 1."""
-    negative = not value.is_number and times.denominator == 1 and 1 not in context.sign(value)
+    negative = times.denominator == 1 and 1 not in context.sign(value)
     return [(-value, times), (-ONE, times)] if negative else [(value, times)]
 
 
 def _exp(context: "Context", exponent: Poly) -> Poly:
     result = ONE
     for monomial, coefficient in exponent.ordered:
-        logs = [atom for atom, e in factors(monomial) if e == 1 and _logarithm_of(atom) is not None]
+        logs = [(atom, base) for atom, e in monomial if e == 1 and (base := _logarithm_of(atom))]
         if len(logs) == 1:
-            base = context.normal(_logarithm_of(logs[0]) or ONE)
-            rest = term(monomial - {(logs[0], 1)}) * coefficient
-            piece = (
-                rational_power(context, base, rest.offset)
-                if rest.is_number
-                else nonzero_power(context, base, rest)
-            )
+            rest = term(monomial - {(logs[0][0], 1)}) * coefficient
+            piece = nonzero_power(context, context.normal(logs[0][1]), rest)
         else:
             piece = term([(Atom("power", None, E.poly, term(monomial)) if monomial else E, coefficient)])
         result = result * piece
@@ -242,16 +227,20 @@ def settle_deltas(context: "Context", poly: Poly) -> None:
 
 def is_partial(poly: Poly) -> bool:
     """Whether it has a division, root or logarithm, which may be defined in only one branch."""
-    return any(
-        atom.kind in ("log", "max", "series", "power", "pow") and atom.args[0] != E.poly
-        for atom in poly.walk()
-    ) or any(
-        exponent < 0 or exponent.denominator > 1
-        for inner in (poly, *(argument for atom in poly.walk() for argument in atom.args))
-        for monomial in inner.terms
-        for atom, exponent in monomial
-        if atom.kind not in ("e", "prime", "power")
-    )
+    inner = (poly, *(argument for atom in poly.walk() for argument in atom.args))
+    return any(_is_partial(*factor) for p in inner for monomial in p.terms for factor in monomial)
+
+
+def _is_partial(atom: Atom, exponent: Number) -> bool:
+    if atom.kind in ("e", "prime", "power"):
+        return atom.kind == "power" and atom.args[0] != E.poly
+    if atom.kind == "pow" and (not atom.args[1].is_number or _is_root_or_quotient(atom.args[1].offset)):
+        return True
+    return atom.kind in ("log", "max", "series") or _is_root_or_quotient(exponent)
+
+
+def _is_root_or_quotient(exponent: Number) -> bool:
+    return exponent < 0 or exponent.denominator > 1
 
 
 def branch(context: "Context", condition: Poly, first: Poly, second: Poly) -> Poly:

@@ -11,9 +11,9 @@ Constraints = frozenset[Poly]
 
 
 def tighten(constraint: Poly) -> Poly:
-    """The same constraint with coprime slopes: 2i - 1 >= 0 is i - 1 >= 0."""
+    """The same constraint with coprime slopes: 2i - 1 >= 0 is i - 1 >= 0. Only integers are rounded."""
     divisor = math.gcd(*(int(c) for monomial, c in constraint.terms.items() if monomial))
-    if divisor < 2:
+    if divisor < 2 or not constraint.is_integer:
         return constraint
     return Poly({monomial: c // divisor for monomial, c in constraint.terms.items() if c // divisor})
 

@@ -123,13 +123,15 @@ def _of_atom(context: "Context", atom: Atom) -> Signs:
             return each | {1}
         empty = not domains.is_inhabited(context, indices, constraints)
         return (ANY if {-1, 1} <= each else each) | ({0} if empty else set())
-    if kind in ("index", "call", "if", "series", *UNKNOWN):
+    if kind == "if":
+        return context.sign(atom.args[1]) | context.sign(atom.args[2])
+    if kind in ("index", "call", "series", *UNKNOWN):
         return ANY
     first = context.sign(atom.args[0])
     if kind == "log":
         return context.sign(atom.args[0] - 1) if -1 not in first else ANY
     if kind == "pow" and atom.args[1].is_number:
         return _of_power(first, atom.args[1].offset)
-    if kind == "power":
-        return first - {0} | {1}
-    return first if kind == "group" else frozenset(map(abs, first)) if kind == "abs" else first | {1}
+    if kind in ("pow", "power"):
+        return (first - {0} if kind == "power" else first) | {1}
+    return first if kind == "group" else frozenset(map(abs, first))

@@ -100,6 +100,9 @@ class Poly:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Poly) and self.terms == other.terms
 
+    def __repr__(self) -> str:
+        return self.key
+
     def __bool__(self) -> bool:
         return bool(self.terms)
 
@@ -287,6 +290,8 @@ def raised(base: Poly, exponent: Number) -> Poly:
 
 
 def _times(a: Monomial, b: Monomial, coefficient: Number) -> Poly:
+    if not a or not b:
+        return Poly({a or b: coefficient})
     exponents = dict(a)
     shared = False
     for atom, exponent in b:

@@ -106,7 +106,7 @@ class Chain:
     @property
     def ends(self) -> tuple[Step, ...]:
         """The first line and the last, with nothing between."""
-        if len(self.lines) <= 2:
+        if len(self.lines) == 1:
             return self.lines
         return self.lines[0], Step(self.lines[-1].expression, "", self.relation)
 

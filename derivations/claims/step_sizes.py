@@ -86,7 +86,7 @@ class _Growth:
 
     def holds(self, left: Any, relation: str, right: Any = 0) -> bool:
         statement = sp.Rel(left, right, relation, evaluate=False)
-        if statement.lhs.is_Rational and statement.rhs.is_Rational and not self.given:
+        if all(side.is_Rational for side in statement.args) and not self.given:
             return prover.evaluate(statement, {}) is sp.true
         result = prover.prove(statement, given=self.given)
         if result.verdict is Verdict.PROVED:
@@ -110,7 +110,7 @@ class _Growth:
 
     def judge(self, term: _Term) -> tuple[Verdict, str]:
         squared = tuple(2 * e for e in term.exponents)
-        if term.coefficient == 0 or self.sign(term.coefficient) < 0:
+        if term.coefficient == 0 or self.sign(term.coefficient) == -1:
             return Verdict.REFUTED, "The steps are not positive."
         if self.after(BORDER, term.exponents):
             return Verdict.REFUTED, "The steps have a finite sum."
@@ -147,7 +147,7 @@ class _Growth:
         if isinstance(node, sp.Max | sp.Min):
             best, *others = node.args
             for other in others:
-                above = self.sign(self.leading(other - best).coefficient) > 0
+                above = self.sign(self.leading(other - best).coefficient) == 1
                 best = other if above == isinstance(node, sp.Max) else best
             return self.leading(best)
         if isinstance(node, sp.floor | sp.ceiling):
@@ -167,13 +167,13 @@ class _Growth:
                 if coefficient != 0:
                     self.sign(coefficient)
                     return _Term(coefficient, top)
-                if node.is_rational_function(self.n) and (whole := sp.cancel(node)) != node:
+                if (whole := sp.cancel(node)) != node:
                     return self.leading(whole)
         raise _Unknown(f"No term of {node} is known to outweigh the rest.")
 
     def of_power(self, base: sp.Expr, exponent: sp.Expr) -> _Term:
         term = self.leading(base)
-        if not exponent.is_Integer and self.sign(term.coefficient) < 0:
+        if not exponent.is_Integer and self.sign(term.coefficient) != 1:
             raise _Unknown(f"The base {base} is negative.")
         if not exponent.has(self.n):
             return _Term(term.coefficient**exponent, tuple(e * exponent for e in term.exponents))
@@ -185,7 +185,9 @@ class _Growth:
 
     def of_log(self, argument: sp.Expr) -> _Term:
         term = self.leading(argument)
-        if self.sign(term.coefficient) < 0 or (term.exponents[:3] == CONSTANT[:3] and term.exponents[3] != 0):
+        if self.sign(term.coefficient) == -1 or (
+            term.exponents[:3] == CONSTANT[:3] and term.exponents[3] != 0
+        ):
             raise _Unknown(f"log({argument}) has no rule.")
         for place, exponent in enumerate(term.exponents):
             if exponent != 0:

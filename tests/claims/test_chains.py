@@ -10,6 +10,7 @@ from bellproof.derivations import (
     NearMiss,
     Needs,
     PositiveSemidefinite,
+    RobbinsMonro,
     at_least,
     at_most,
     equals,
@@ -97,6 +98,61 @@ def test_steps_can_prove_what_the_ends_alone_do_not(undecided_on):
     assert len(outcome.result.conditions) >= 2
 
 
+def test_the_ends_decide_a_chain_whose_middle_needs_more():
+    outcome = judged(a + 1, (a**2 - 1) / (a - 1), 1 + a * (1 + b) - a * b)
+    assert (outcome.verdict, outcome.result.conditions) == ("proved", ())
+
+
+def test_the_ends_are_not_tried_when_they_need_all_that_the_steps_do(monkeypatch):
+    asked, real = [], prover.prove
+    monkeypatch.setattr(
+        prover, "prove", lambda *sides, **options: asked.append(sides) or real(*sides, **options)
+    )
+    assert judged(a * (a + 1), a**2 + a, (a + 1) ** 2 - a - 1, (a**3 - a) / (a - 1)).ok
+    assert judged((a**2 + a) / a, a + 1, (a * b + a) / a, given=[Eq(b / a, 1)]).ok
+    assert judged(a, a + 1, a + 2).failed_step == 1
+    assert len(asked) == 3 + 2 + 1
+
+
+def test_ends_that_are_never_defined_together_prove_nothing():
+    assert judged(exp(log(a), evaluate=False), a, -exp(log(-a), evaluate=False)).verdict == "undecided"
+
+
+def test_a_false_claim_is_refuted_though_its_step_is_undecided(undecided_on):
+    undecided_on(a, a + 1)
+    assert judged(a, a + 1, (a + 1) ** 2 - a**2 - a).verdict == "refuted"
+
+
+def test_a_shared_lemma_is_proved_once(monkeypatch):
+    lemma, known = Claim("lemma", "True", a * (a + 1), a**2 + a), {}
+    outcome = verify(lemma, known)
+    monkeypatch.setattr(prover, "prove", None)
+    assert verify(lemma, known) is outcome
+
+
+def test_a_variant_is_the_claim_with_its_changes():
+    claim = Claim("mine", "Mine", a, at_most(b + 1), less_than(b + 2), given=[a < b, a > 0])
+
+    def stated(*lines, **options):
+        chain = NearMiss("", *lines, **options).beside(claim)
+        return [line.expression for line in chain.lines], chain.relation, chain.given
+
+    assert stated(without=a < b, given=b > 0) == ([a, b + 2], "<", (a > 0, b > 0))
+    assert len(Claim("one", "Statement", RobbinsMonro(1 / n, n)).chain.ends) == 1
+    assert stated(at_least(b)) == ([a, b], ">=", (a < b, a > 0))
+    assert stated(b >= 3 * a) == ([b, 3 * a], ">=", (a < b, a > 0))
+
+
+def test_a_cited_theorem_states_its_conditions_in_full():
+    def cited(*lines):
+        check = Instance("", lambda: (0, 1))
+        return Cited("c", "", "", hypotheses=[], reference="", check=check, needs=[Needs("", *lines)])
+
+    assert verify(cited(a, b)).ok
+    with pytest.raises(ValueError, match="first line"):
+        verify(cited())
+
+
 def test_an_undecided_step_is_not_a_proof(undecided_on):
     undecided_on(a * (a + 1), a**2 + a)
     outcome = judged(a * (a + 1), a**2 + a, (a + 1) ** 2 - a - 1)
@@ -150,6 +206,10 @@ def test_a_cited_theorem_stands_or_falls_with_its_instance(value, verdict):
         (lambda: NearMiss("Mine", a, b, where=[k]), "`where` is a dictionary"),
         (
             lambda: verify(Cited("c", "", "", hypotheses=[], reference="", check=Instance("", 1))),
+            "returns two",
+        ),
+        (
+            lambda: verify(Cited("c", "", "", hypotheses=[], reference="", check=Instance("", list))),
             "returns two",
         ),
         (lambda: prover.evaluate("a + 1", {a: 1}), "text isn't read"),

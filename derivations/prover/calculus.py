@@ -166,7 +166,7 @@ def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
         return (sp.MatAdd if shape_of(node) else sp.Add)(*parts)
     if isinstance(node, sp.Sum):
         return _slope_of_range(node, variable)
-    if any(shape_of(argument) not in (None, (1, 1)) for argument in node.args):
+    if any(map(shape_of, node.args)):
         return _matrix_slope(node, variable)
     if isinstance(node, sp.Product):
         return _slope_of_range(node, variable)
@@ -178,7 +178,7 @@ def slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
             through_base if through_exponent == 0 else through_base + node * sp.log(base) * through_exponent
         )
     if isinstance(node, sp.Abs):
-        return node.args[0] * slope(node.args[0], variable) * sp.Pow(node, -1, evaluate=False)
+        return node.args[0] * slope(node.args[0], variable) / node
     if isinstance(node, sp.log) and len(node.args) == 2:
         return slope(sp.log(node.args[0]) / sp.log(node.args[1]), variable)
     if isinstance(node, sp.log) and node.args[0].has(sp.Product):
@@ -226,8 +226,6 @@ def _matrix_slope(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
 def _same_entry(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
     if isinstance(node, sp.MatrixSymbol):
         return Direction(*node.shape)
-    if isinstance(node, sp.Symbol):
-        return sp.S.One
     ours, theirs = (x.indices if isinstance(x, sp.Indexed) else x.args for x in (node, variable))
     if len(ours) != len(theirs):
         return sp.S.Zero
@@ -256,7 +254,7 @@ def _slope_of_range(node: sp.Basic, variable: sp.Basic) -> sp.Basic:
     function, index, low, high = _movable(node, variable)
     change = slope(function, variable)
     if isinstance(node, sp.Product):
-        other = fresh_index(node.atoms(sp.Symbol) | free(variable) | {index})
+        other = fresh_index(node.atoms(sp.Symbol) | {index})
         rest = substitute(function, {index: other})
         change *= bind(sp.Product, rest, (other, low, index - 1)) * bind(
             sp.Product, rest, (other, index + 1, high)

@@ -44,7 +44,10 @@ def close(left, right):
         Derivative(total(x[i] ** 2, 1, K), x[i]),
         Derivative(P[k, l] + 2 * P[l, k] + 4 * P[k, k] + 8 * P[k + 1, l], P[k, l]),
         Derivative(product(x[j] ** 2 + 1, 1, K, j), x[k]),
-        Derivative(product(x[i] + j, 1, K), x[j]),
+        Derivative(product(x[i] + j, 1, K), x[k]),
+        Derivative(product(x[i] + i), x[i]),
+        Derivative(exp(product(a + i)), a),
+        Expectation(sp.Pow(a, 1, evaluate=False), Noise(a, b, c)),
         Derivative(product(a + i, 1, i + 1), a),
         Derivative(log(a * b * product(a + x[i])), a),
         Derivative(log(1 + product(a + i)), a),
@@ -72,7 +75,7 @@ def test_against_the_formula_written_out(node):
 
 
 def test_derivatives_that_sympy_has_no_real_form_for():
-    assert close(computed(Derivative(Abs(1 - 3 * a), a)), 3)
+    assert close(computed(Derivative(Abs(1 - 6 * a), a)), 6)
     assert computed(Derivative(when(b > 0, a**2, a), a)) == sp.Piecewise((2 * a, b > 0), (1, True))
     chain = 2 * a * Partial(f(a**2, 3 * a), S(1), S(0)) + 3 * Partial(f(a**2, 3 * a), S(0), S(1))
     assert computed(Derivative(f(a**2, 3 * a), a)) == chain
@@ -93,17 +96,17 @@ def test_powers_of_an_inverse():
 
 
 def test_the_moment_generating_function_and_its_derivatives():
-    noise, generating = Gaussian(a, b, c), exp(k * b + k**2 * c / 2)
-    assert close(computed(Expectation(exp(k * a + 1), noise)), sp.E * generating)
-    assert close(computed(Expectation(a**2 * exp(k * a) + a, noise)), generating.diff(k, 2) + b)
-    assert close(computed(Expectation(exp(a) * exp(a * (k - 1)), noise)), generating)
-    assert close(computed(Expectation(a**2 * exp(k), noise)), (b**2 + c) * exp(k))
+    noise, generating = Gaussian(a, b, c), exp(K * b + K**2 * c / 2)
+    assert close(computed(Expectation(exp(K * a + 1), noise)), sp.E * generating)
+    assert close(computed(Expectation(a**2 * exp(K * a) + a, noise)), generating.diff(K, 2) + b)
+    assert close(computed(Expectation(exp(a) * exp(a * (K - 1)), noise)), generating)
+    assert close(computed(Expectation(a**2 * exp(K), noise)), (b**2 + c) * exp(K))
 
 
 def test_no_division_or_logarithm_is_brought_in_needlessly():
     assert slope(b**a, a) == b**a * log(b)
     assert slope(sp.Integer(-2) ** n * a**2, a) == (-2) ** n * 2 * a
-    assert slope(log(product(a + i)), a) == total(1 / (a + i))
+    assert slope(log(a * product(a + i)), a) == 1 / a + total(1 / (a + i))
     assert slope(log(a * (a + 1)), a) == (2 * a + 1) / (a * (a + 1))
     assert slope(total(x[k + 1] * y[i]), x[k]) == 0
     assert slope(A, a) == sp.ZeroMatrix(n, n)
@@ -141,6 +144,7 @@ def test_matrix_variables_are_left_to_the_matrix_rules():
         Derivative(product(a * A + i * C), a),
         Derivative(log(product(a * A + i * C)), a),
         Derivative(exp(a * A + C), a),
+        Derivative(log(a * v.T * v), a),
         Derivative(Trace((a * A + C) ** n), a),
         Derivative(Trace((a * A + C) ** S.Half * M), a),
         Derivative(Trace(sp.MatPow(a * A + C, 0)), a),
@@ -195,8 +199,8 @@ def test_a_new_index_has_a_new_name():
 
 def test_rebuilding_decides_and_rearranges_nothing():
     assert rebuild(sp.Ge(a, 0), lambda node: node.subs(a, n)) == sp.Ge(n, 0, evaluate=False)
-    inside = when(k > 0, a, b)
-    assert rebuild(total(c), lambda node: inside + i if node == c else node).function == inside + i
+    inside = total(x[j], index=j)
+    assert rebuild(total(c), lambda node: inside if node == c else node).function == inside
     assert rebuild(x[k], lambda node: l) == x[l]
     assert rebuild(A, lambda node: m) == sp.MatrixSymbol("A", m, m)
     unevaluated = sp.Mul(a, 1 / a, evaluate=False)

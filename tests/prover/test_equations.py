@@ -4,10 +4,10 @@ import pytest
 from sympy import Abs, Eq, Max, S, Sum, exp
 from sympy import KroneckerDelta as delta
 
-from bellproof.derivations.prover.tactics import smt
+from bellproof.derivations.prover.tactics import equations, smt
 from bellproof.derivations.prover.tactics.equations import proves_zero
 from bellproof.derivations.prover.work import allowance
-from tests.prover.situations import each, read, situation, total
+from tests.prover.situations import each, normal, read, situation, total
 from tests.prover.symbols import P, a, b, beta, c, d, i, j, k, l, n, p, q, x, y, z
 
 ROWS = each(Eq(total(P[k, j], 1, n, j), 1), 1, n)
@@ -39,6 +39,15 @@ TRUE = {
     "twice inside a function": (exp(z[n]), exp(z[n - 2] + x[n - 1] + x[n]), STEP, n >= 2),
     "cut in the middle": (total(x[i], 1, k) + total(x[i], k + 1), total(x[i]), k >= 1, k <= n),
     "a row and one more": (total(P[1, i], 0), 1 + P[1, 0], ROWS),
+    "and a definition": (total(P[1, i], 0), 1 + P[1, 0], ROWS, each(Eq(y[k], 1))),
+    "through other entries": (z[4], z[0], each(Eq(z[k] - z[k - 1], 0), 1, 4)),
+    "cut, and an equation": (
+        total(x[i], 1, k) + total(x[i], k + 1) + q[1],
+        total(x[i]) + p[1] * x[1],
+        BALANCE,
+        k >= 3,
+        k <= n - 3,
+    ),
     "columns from rows": (Sum(P[i, j], (i, 1, n), (j, 1, n)), n, ROWS),
 }
 
@@ -68,7 +77,7 @@ def test_what_does_not_follow(name, no_solver):
 
 def test_real_arithmetic():
     assert follows(Max(a, b), a, a - b >= c**2)
-    assert follows(Abs(Abs(a) + Abs(b) - Abs(a + b)), Abs(a) + Abs(b) - Abs(a + b))
+    assert follows(Abs(a + b) + Abs(a - b), 2 * Max(Abs(a), Abs(b)))
     assert follows(a, 0, a**2 + b**2 <= 0)
     assert not follows(a, 0, a**2 - b**2 <= 0)
 
@@ -76,3 +85,11 @@ def test_real_arithmetic():
 def test_the_solver_is_not_asked_about_plain_algebra(monkeypatch):
     monkeypatch.setattr(smt, "follows", lambda *arguments: pytest.fail("asked"))
     assert not follows(a, b)
+
+
+def test_a_multiple_has_to_be_linear_in_the_sum():
+    whole, context = total(x[i]), situation(a > 0).context()
+    line, square = normal(whole - 1), normal(whole**2 - 1)
+    assert equations._is_multiple(context, line * read(a), line)
+    assert not equations._is_multiple(context, square, line)
+    assert not equations._is_multiple(context, line, square)

@@ -10,7 +10,7 @@ from bellproof.derivations.prover.tactics import induction, smt
 from bellproof.derivations.prover.tactics.induction import Goal, proves
 from bellproof.derivations.prover.work import allowance, tick
 from tests.prover.situations import each, fact, product, read, situation, total
-from tests.prover.symbols import K, P, a, i, j, k, l, m, n, p, t, x, z
+from tests.prover.symbols import K, P, a, i, j, k, l, m, n, p, s, t, x, y, z
 
 STEP = each(Eq(z[k], z[k - 1] + x[k]), 1, n)
 DOUBLING = each(Eq(z[k], 2 * z[k - 1]), 1, n)
@@ -84,24 +84,26 @@ def test_a_first_value_that_the_conditions_rule_out_is_skipped():
     claim = Eq((z[n] - 2 ** (n - 2) * z[2]) / (n - 1), 0)
     assert proof(claim, each(Eq(z[k], 2 * z[k - 1]), 3, n), conditions=[Ne(n - 1, 0)])
     assert proof(claim, each(Eq(z[k], 2 * z[k - 1]), 4, n), conditions=[Ne(n - 1, 0)]) is None
+    assert proof(Eq(a * 2**n / (n - 1), 0), each(Eq(a, 0), 3, n), conditions=[Ne(n - 1, 0)]) is None
 
 
 def test_a_condition_is_shown_over_its_whole_range():
     holds = induction._holds
     assert holds(situation(each(x[k] > 0, 1, n)), fact(each(x[k] >= 0, 2, n)))
     assert not holds(situation(each(x[k] > 0, 1, n)), fact(each(x[k] >= 0, 0, n)))
-    assert not holds(situation(), fact(each(k > 5, S.Half, n)))
+    assert not holds(situation(), fact(each(k >= 0, S.Half, n)))
 
 
 def test_the_hypothesis_holds_for_every_index_about_which_nothing_is_assumed():
     swapped = each(each(Eq(P[k, l], P[k - 1, -l]), -K, K, l), 1, n)
     known = each(Eq(P[0, k], 0), -K, K)
     assert proof(Eq(P[n, j], 0), swapped, known, j >= -K, j <= K)
+    assert proof(Eq(P[n, j], n - 1), swapped, known, j >= -K, j <= K) is None
 
 
 def test_what_is_generalised():
     (q0,) = quantified(1)
-    claim, fixed = read(P[j, k] + P[l, m] + t), frozenset([index(m)])
+    claim, fixed = read(P[j, k] + P[l, m] + t + s), frozenset([index(m), index(s)])
     case = situation(j >= 1, j <= K, x[k] > 0, l <= m, Implies(t > 0, a > 0))
     expected = Fact(claim.replace({index(j): q0.poly}), ">", (q0,), (q0.poly - 1, read(K) - q0.poly))
     found = induction._generalised(case, claim, ">", fixed)
@@ -117,7 +119,7 @@ def schemes(node, *given):
     [
         (total(x[i]), [], [(n, 1, 1)]),
         (a**n, [], [(n, 1, 1)]),
-        (x[n] + n + log(m) + m**a + delta(K, 2), [], []),
+        (x[n] + P[1, n] + n + log(m) + m**a + delta(K, 2), [], []),
         (z[n], [STEP], [(n, 1, 1)]),
         (z[n], [each(z[k] <= z[k - 1])], [(n, 1, 1)]),
         (z[n], [each(Eq(z[k], x[k]))], [(n, 1, 1)]),
@@ -129,6 +131,8 @@ def schemes(node, *given):
         (total(x[i], 1, k), [k >= 1, k >= 2, k >= 3], [(k, 3, 1), (k, 2, 1)]),
         (total(x[i], 1, k), [k <= 1, k <= 2, k <= 3], [(k, 1, -1), (k, 2, -1)]),
         (total(x[i], 1, k) + l, [k >= 5, k >= l], [(k, l, 1), (k, 5, 1)]),
+        (total(x[i], K, 50), [], [(K, 1, 1)]),
+        (total(x[i], K, 50), [Eq(total(p[i], K, 50), 1)], []),
         (total(x[i], 1, K) + z[n], [STEP], [(n, 1, 1), (K, 1, 1)]),
     ],
     ids=str,
@@ -160,3 +164,19 @@ def test_every_way_gets_a_little_work_before_any_gets_a_lot(monkeypatch):
         monkeypatch.setattr(induction, "_by_induction", way("i", 45_000, False))
         assert proves(situation(), Goal(read(a**n), relation)) == (len(order) == 3)
         assert "".join(calls) == order
+
+
+def test_a_step_that_is_a_plain_difference():
+    """Splitting each inner sum at the outer index."""
+    halves = total(y[t] * (total(x[i], 1, t) + total(x[i], t + 1)), index=t)
+    assert proof(Eq(halves, total(x[i]) * total(y[i]))) == ["induction on n"]
+
+
+def test_a_condition_that_does_not_move_is_not_shown_again():
+    claim = fact(Eq(z[n], 2**n * z[0]))
+    assert proves(situation(DOUBLING), Goal(claim.poly, "=", (fact(a > 0),)))
+
+
+def test_an_inner_induction_may_be_on_the_size_of_a_total():
+    inner = situation(Eq(total(p[i]), 1)).new_indices(1)[0]
+    assert [n for n, *_ in induction._schemes(inner, read(total(x[i])))] == [index(n)]

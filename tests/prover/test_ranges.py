@@ -1,5 +1,7 @@
 """Products and maxima over a range, and where ranges are cut."""
 
+from types import SimpleNamespace
+
 import pytest
 from sympy import KroneckerDelta as delta
 from sympy import Max, S, exp, factorial, log
@@ -62,8 +64,8 @@ def test_equal_ranges_have_one_normal_form(name):
 @pytest.mark.parametrize(
     "node",
     [
-        product(i**i),
-        product((-2) ** i),
+        product((i**2 + 1) ** i),
+        product((-2) ** i, 1, n + 2),
         product(a ** (i * i)),
         product(x[i] + 1),
         largest(a * x[i]),
@@ -83,11 +85,35 @@ def test_only_a_short_range_is_written_out():
 
 
 @pytest.mark.parametrize(
-    "node", [product(x[i], a, n), product(2, 1, n / 2), largest(x[i], 2, 1), largest(a, n + m, n)], ids=str
+    "node",
+    [
+        product(x[i], a, a + 2),
+        product(2, 1, n / 2),
+        largest(x[i], 2, 1),
+        largest(a, n + m, n),
+        product(total((i + a) ** j, 1, m, j), 0),
+        product(total(x[j], 1, 2 * i - m, j)),
+    ],
+    ids=str,
 )
 def test_no_rule_applies(node):
     with pytest.raises(Stuck):
-        normal(node)
+        normal(node, a > 0)
+
+
+def test_a_product_is_empty_just_when_its_limits_are_reversed():
+    assert normal(product(x[i], k, l), l < k) == read(S.One)
+    assert split_of(normal, product(x[i], k, l), l <= k) == (read(l - k + 1), "integer")
+
+
+def test_a_cut_has_to_be_inside_the_range():
+    head = product(when(i <= k, 2, 1))
+    assert normal(head, k >= 0, k <= n) == normal(2**k)
+    assert split_of(normal, head, k >= -1, k <= n) == (read(k), "integer")
+    assert split_of(normal, head, k >= 0, k <= n + 1) == (read(n - k), "integer")
+    outside = SimpleNamespace(inside=lambda context, low, high: high + 2)
+    with pytest.raises(Stuck):
+        situation().context().but(cuts=outside).normal(read(product(x[i])))
 
 
 def test_an_empty_product_is_a_case_only_where_something_may_be_undefined():
@@ -103,7 +129,7 @@ def test_projection_is_exact_or_absent():
     assert projection([read(2 * i - n), read(m - i)], [index(i)]) is None
 
 
-@pytest.mark.parametrize("limits", [(2 * i - n, n - 2 * i), (i - 1, -n - i)])
+@pytest.mark.parametrize("limits", [(2 * i - n, n - 2 * i), (i - 1, -n - i), (i - 1, n - i, -n - i)])
 def test_nothing_partial_leaves_a_range_that_may_have_no_terms(limits):
     with pytest.raises(Stuck):
         take_out(situation().context(), read(log(a)), [index(i)], [read(p) for p in limits])
@@ -177,6 +203,11 @@ def test_a_range_is_cut_in_the_middle_at_a_point_known_to_be_inside(point, given
     for starts, stops in ((points(point), points()), (points(), points(point))):
         assert Cuts(starts, stops, True).inside(*span) == (read(S(point)) if cut else None)
         assert Cuts(starts, stops).inside(*span) is None
+
+
+def test_a_point_a_number_away_from_an_end_is_not_in_the_middle():
+    span = situation(k >= 1, n >= k + 50).context(), read(k), read(n)
+    assert Cuts(points(k + 30), anywhere=True).inside(*span) is None
 
 
 def test_a_product_splits_at_an_index():

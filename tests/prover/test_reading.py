@@ -102,7 +102,7 @@ def test_derivatives_of_different_orders_are_different_entries():
 @pytest.mark.parametrize(
     "node",
     [
-        sp.tan(a),
+        sp.tan(k),
         log(a, 2, evaluate=False),
         sp.harmonic(n, 2),
         sp.factorial(Abs(a)),
@@ -170,6 +170,7 @@ def test_a_relation_is_compared_with_zero(statement, poly, relation, solved_for)
 
 def test_other_statements_are_read_as_their_truth():
     assert set(read.facts(And(a > 0, b > 0))) == {fact(a > 0), fact(b > 0)}
+    assert (read.truth(S.true, {}), read.truth(S.false, {})) == (ONE, ONE * 0)
     either = fact(Or(a > 0, b > 0))
     assert either.relation == "="
     assert [evaluate(written(either.poly), {a: 0, b: v}) for v in (0, 1)] == [-1, 0]
@@ -187,7 +188,7 @@ def test_an_implication_is_used_just_where_its_guard_holds(guard):
         assert used == (w == 1 and bool(guard.xreplace({k: S(u), l: S(v)})))
 
 
-@pytest.mark.parametrize("guard", [a > k, sp.Xor(k > 0, l > 0)], ids=str)
+@pytest.mark.parametrize("guard", [a > k, k > a, sp.Xor(k > 0, l > 0)], ids=str)
 def test_a_guard_is_about_integers(guard):
     with pytest.raises(Stuck):
         list(read.facts(Implies(guard, b > 0)))

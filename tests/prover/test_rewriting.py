@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from sympy import Eq, S, Sum, exp, log
+from sympy import Eq, S, Sum, exp, factorial, log, sqrt
 
+from bellproof.derivations.prover.algebra.facts import Fact
 from bellproof.derivations.prover.algebra.rewriting import consequences
-from bellproof.derivations.prover.algebra.terms import term
-from tests.prover.situations import agree, each, f, fact, normal, read, situation, split_of, total
-from tests.prover.symbols import K, P, a, i, j, k, m, n, p, q, x, y, z
+from bellproof.derivations.prover.algebra.terms import UNIT, index, term
+from tests.prover.situations import agree, each, f, fact, normal, product, read, situation, split_of, total
+from tests.prover.symbols import K, P, a, i, j, k, l, m, n, p, q, x, y, z
 
 DOUBLED = each(Eq(y[k], 2 * x[k]), 1, n)
 ROWS = each(Eq(total(P[k, j], 1, m, j), 1), 1, n)
@@ -19,6 +20,8 @@ def test_a_definition_is_unfolded_inside_its_range():
     assert normal(y[n], each(Eq(y[k], x[k] - y[k] * 3), 1, n)) == read(x[n] / 4)
     assert normal(y[k], each(Eq(y[k + 1], k), 1, n), k >= 2, k <= n) == read(k - 1)
     assert agree(total(y[i]), 2 * total(x[i]), DOUBLED)
+    assert agree(total(y[2 * i]), 0, each(Eq(y[k], 0), 1, 2 * n))
+    assert normal(total(y[i], 1, m), DOUBLED) == normal(total(y[i], 1, m))
 
 
 @pytest.mark.parametrize("entry", [y[0], y[-1], y[n + 1], y[k], y[m], y[1, 1], z[1], y[n / 2]], ids=str)
@@ -103,6 +106,18 @@ BALANCE = each(Eq(p[k] * x[k], q[k]), 1, n)
         (p[n] / x[n] ** 2, each(Eq(p[k] / x[k], q[k]), 1, n), p, [(p[n] / x[n] - q[n]) / x[n]]),
         (p[n], each(Eq(p[k] * exp(x[k]), q[k]), 1, n), p, []),
         (total(P[1, i], 1, m), ROWS, P, [total(P[1, i], 1, m) - 1]),
+        (p[n], each(Eq(p[k] * factorial(k), q[k]), 1, n), p, [p[n] - q[n] / factorial(n)]),
+        (p[n], each(Eq(p[k] * sqrt(k + 1), q[k]), 1, n), p, [p[n] - q[n] / sqrt(n + 1)]),
+        (p[n], each(Eq(p[k] / (k + 1), q[k]), 1, n), p, []),
+        (p[n + 1], each(Eq(p[k] * k, q[k]), 1, n + 1), p, []),
+        (
+            p[1] * x[1] * product(x[i]),
+            each(Eq(p[k] * product(x[i]), q[k]), 1, n),
+            p,
+            [x[1] * (p[1] * product(x[i]) - q[1])],
+        ),
+        (total(P[1, 2 * i]), each(Eq(total(P[k, 2 * i]), 1)), P, []),
+        (total(total(P[j, i] * y[j], 1, 2 * i, j)), ROWS, P, []),
         (P[1, 1], ROWS, P, []),
         (total(P[i, 1]), ROWS, P, []),
         (total(P[i, i]), ROWS, P, []),
@@ -113,3 +128,15 @@ BALANCE = each(Eq(p[k] * x[k], q[k]), 1, n)
 def test_consequences(target, equation, lead, expected):
     assert set(zeros(target, equation, lead)) == {normal(S(zero)) for zero in expected}
     assert len(zeros(target, equation, lead)) == len(expected)
+
+
+def test_a_constant_term_is_fitted_to_nothing():
+    (monomial,) = read(x[1]).terms
+    assert not list(consequences(situation().context(), monomial, fact(each(Eq(x[k], 1))), UNIT))
+
+
+def test_an_equation_is_not_taken_at_an_index_that_its_own_sum_stands_for():
+    row = normal(total(P[k, l, i]))
+    (lead,), (diagonal,) = row.terms, normal(total(P[1, i, i])).terms
+    everywhere = Fact(row - 1, "=", (index(k), index(l)))
+    assert not list(consequences(situation().context(), diagonal, everywhere, lead))

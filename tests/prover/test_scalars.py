@@ -17,6 +17,7 @@ from sympy import (
     Rational,
     S,
     Sum,
+    binomial,
     exp,
     factorial,
     harmonic,
@@ -272,6 +273,27 @@ IDENTITIES = {
             Eq(V[k], r[k] + beta * over(P[k, j] * V[j], j)),
             Eq(d[k], p[k] + beta * over(d[i] * P[i, k], i)),
         ),
+    ),
+    "binomial variance": (
+        Sum((k - n * a) ** 2 * binomial(n, k) * a**k * (1 - a) ** (n - k), (k, 0, n)),
+        n * a * (1 - a),
+        {},
+    ),
+    "Pascal": (binomial(n + 1, k), binomial(n, k) + binomial(n, k - 1), {"where": {k: (1, n)}}),
+    "occupancy adds up to one": (
+        over(d[i], i),
+        1,
+        more(
+            CHAIN,
+            Eq(over(p[i], i), 1),
+            beta < 1,
+            Eq(d[k], (1 - beta) * p[k] + beta * over(d[i] * P[i, k], i)),
+        ),
+    ),
+    "moment generating function": (
+        Expectation(exp(c * a), Gaussian(a, b, beta)),
+        exp(b * c + beta * c**2 / 2),
+        {},
     ),
     "kurtosis": (Expectation(a**4, Gaussian(a, 0, beta)), 3 * beta**2, {}),
 }

@@ -5,7 +5,7 @@ from sympy import Abs, Eq, Implies, Ne, S, Sum, exp, log
 from sympy import KroneckerDelta as delta
 
 from bellproof.derivations.prover import Maximum
-from bellproof.derivations.prover.algebra.facts import Fact, Split
+from bellproof.derivations.prover.algebra.facts import Fact, Split, quantified
 from bellproof.derivations.prover.algebra.terms import index
 from bellproof.derivations.prover.notation import ForAll
 from bellproof.derivations.prover.tactics.situation import MOST_NESTED_CASES, Contradiction, by_cases
@@ -13,6 +13,7 @@ from bellproof.derivations.prover.work import Stuck
 from tests.prover.situations import agree, arm, each, normal, product, read, situation, split_of, total, when
 from tests.prover.symbols import K, P, a, b, c, i, j, k, l, m, n, p, x, y, z
 
+(q0,) = quantified(1)
 ANY = {-1, 0, 1}
 SIMPLEX = (Eq(total(p[i], 1, K), 1), each(p[k] >= 0))
 
@@ -78,9 +79,9 @@ def test_no_case_is_about_a_bound_index(name, allowed):
 
 
 def test_new_indices_are_new():
-    first, old = situation().new_indices(2)
+    first, old = situation().new_indices(1)
     second, new = first.new_indices(2)
-    assert len({*old, *new, *second.new_indices(1)[1]}) == 5
+    assert len({*old, *new, *second.new_indices(1)[1]}) == 4
 
 
 def test_a_context_is_built_once():
@@ -142,6 +143,9 @@ def test_contradictions(given):
         (a, {1}, [each(a > 0)]),
         (a, ANY, [each(a > 0, K + 1)]),
         (a, ANY, [Implies(n < 0, a > 0)]),
+        (a, ANY, [each(Implies(Eq(2 * k, n), a > 0))]),
+        (a, ANY, [each(arm[k] <= 0), Implies(arm[1] > 0, a**3 > 0)]),
+        (x[1], ANY, [a > 0, each(x[k] > total((k + a) ** j, index=j), 0)]),
         (x[1], {1}, [ForAll(x[k] > 0, (l, k, K), (k, 1, K))]),
         (x[K], ANY, [ForAll(x[k] > 0, (l, k + 1, K), (k, 1, K))]),
         (x[1], ANY, [each(x[k] > 0, 1, b)]),
@@ -179,7 +183,7 @@ def test_a_hypothesis_with_a_guard_is_a_case():
 
 def test_an_index_that_is_pinned_down_is_replaced():
     assert normal(x[k], k >= 3, k <= 3) == read(x[3])
-    assert normal(x[k] - x[l], k >= l, k <= l) == read(S.Zero)
+    assert normal(x[l], k >= l, k <= l) == read(x[k])
     assert normal(x[l] - x[2 * k], l >= 2 * k, l <= 2 * k) == read(S.Zero)
     assert normal(x[k] + x[l], 3 * l >= 2 * k, 3 * l <= 2 * k) == read(x[k] + x[l])
 
@@ -241,6 +245,9 @@ def test_only_a_lone_total_becomes_a_rule(equation):
 
 def test_an_equation_that_determines_nothing_is_kept_without_denominators():
     assert context_of(Eq(a**2 / b**2, 2)).facts[0] == Fact(normal(a**2 - 2 * b**2), "=")
+    assert context_of(each(Eq(x[k] / a, 2))).facts[0].poly == normal(x[k] / a - 2).replace(
+        {index(k): q0.poly}
+    )
 
 
 def test_what_says_nothing_is_not_kept():
@@ -252,3 +259,16 @@ def test_what_says_nothing_is_not_kept():
 def test_the_ranges_of_the_hypotheses_are_cut_too():
     assert agree(total(x[i], 1, n + 1), 1 + x[n + 1], Eq(total(x[i]), 1))
     assert agree(total(x[i]), a - x[n + 1], Eq(a, total(x[i], 1, n + 1)))
+
+
+@pytest.mark.parametrize("statement", [x[k] ** 2 < 0, arm[k] >= 1, Ne(arm[k], 0), Abs(x[k]) <= y[k]], ids=str)
+@pytest.mark.parametrize("low", [1, 2])
+def test_a_hypothesis_over_a_range_says_nothing_without_its_index(statement, low):
+    context = context_of(each(statement, low))
+    assert context.constraints == context_of().constraints
+    assert all(fact.indices for fact in context.facts)
+
+
+def test_each_term_is_bounded_by_the_total_that_is_given():
+    context = situation(each(Eq(2 * total(P[k, i] ** 2), 3))).context(eager=False)
+    assert context.sign(context.normal(read(3 - 2 * P[K, n] ** 2))) == {0, 1}

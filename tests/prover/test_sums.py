@@ -1,14 +1,20 @@
 """The normal form of sums, with no tactic to make up for it."""
 
+import math
+from fractions import Fraction
+
 import pytest
-from sympy import Abs, Rational, Sum, binomial, factorial, log, oo, sqrt
+from sympy import Abs, Pow, Rational, S, Sum, binomial, factorial, log, oo, sqrt
 from sympy import KroneckerDelta as delta
 
 from bellproof.derivations.prover import evaluate
+from bellproof.derivations.prover.algebra import sums
+from bellproof.derivations.prover.algebra.ranges import Cuts
 from bellproof.derivations.prover.algebra.reading import written
+from bellproof.derivations.prover.algebra.terms import ZERO, Atom, index, number
 from bellproof.derivations.prover.work import Stuck
-from tests.prover.situations import agree, arm, normal, product, read, split_of, total, when
-from tests.prover.symbols import P, a, b, i, j, k, l, m, n, t, x, y
+from tests.prover.situations import agree, arm, each, normal, product, read, situation, split_of, total, when
+from tests.prover.symbols import K, P, a, b, i, j, k, l, m, n, t, x, y
 
 ARM = (k >= 1, k <= n)
 INSIDE = (a > -1, a < 1)
@@ -93,7 +99,8 @@ def test_equal_sums_have_one_normal_form(name):
         total(total(when(j <= m, P[i, j]), 1, i, j)),
         total(total(x[j], 2, arm[j] - 1), index=j),
         total(delta(2 * i, n)),
-        total(delta(i, x[1] / 2) * x[i]),
+        total(delta(i, a) * i),
+        total((i**2 + 1) ** i),
         total(delta(arm[i], 2)),
         total(total(x[i] * y[j], 1, arm[1] + i, j)),
         total(total(P[i, j] * total(P[j, l], 1, m, l), 1, m, j)),
@@ -114,7 +121,15 @@ def test_equal_sums_have_one_normal_form(name):
     ids=str,
 )
 def test_a_sum_with_no_closed_form_keeps_its_value(node):
-    point = {n: 3, m: 2, x: lambda i: i + 2, y: lambda i: i * i, P: lambda i, j: i - 3 * j, arm: lambda i: i}
+    point = {
+        a: S.Half + 1,
+        n: 3,
+        m: 2,
+        x: lambda i: i + 2,
+        y: lambda i: i * i,
+        P: lambda i, j: i - 3 * j,
+        arm: lambda i: i,
+    }
     form = written(normal(node, m < n, m >= 2, arm[1] >= 0))
     assert abs(complex(evaluate(form, point) - evaluate(node, point))) < 1e-12
 
@@ -136,7 +151,7 @@ def test_only_a_short_range_is_written_out():
         (total(2 ** (n - i) * x[n - i], 0, oo), []),
         (total((-1) ** t * total(x[i], t, t + 2 * n - 1), 0, oo, t), []),
         (total(x[i], a, a + 2), []),
-        (total(x[i], 1, n / 2), []),
+        (total(1, 1, a), []),
         (total(total(x[j] / (2 * j - n), 1, 2 * j - n), index=j), []),
         (total(total(1 / (2 * j - n) ** 2, 1, 2 * j - n), index=j), []),
         (total(total(log(i) * delta(i, arm[j])), index=j), []),
@@ -154,3 +169,66 @@ def test_the_empty_range_comes_before_a_case_that_is_defined_only_inside():
     assert split_of(normal, total(delta(a / (n - 1), 0) * x[i], 2)) == (read(n - 2), "integer")
     assert split_of(normal, total(delta(a, 0) * x[i], 2)) == (read(a), "zero")
     assert not agree(total(delta((a - b) / (n - 1), 0) * x[i], 2) + delta(n, 1), 0, a > b)
+
+
+def summed(indices, limits, body, *given, inside=()):
+    context = situation(*given).context().inside(map(index, inside), ())
+    return context.summed([index(each) for each in indices], [read(S(p)) for p in limits], read(body))
+
+
+BOX = [i - 1, n - i, j - 1, m - j]
+
+
+def test_no_term_outside_the_domain_is_looked_at():
+    undefined = Pow(0, -1, evaluate=False)
+    assert summed([], [-1], undefined) == summed([i], [i - n - m, 1 - i], undefined) == ZERO
+    assert normal(total(x[i], 1, arm[1]), each(arm[k] <= 0)) == ZERO
+
+
+def test_a_limit_on_an_outer_index_becomes_a_weight():
+    weighted = summed([i], [i - 1, n - i, arm[j] - 1], x[i], inside=[j])
+    assert weighted == Atom("step", None, read(arm[j])).poly * normal(total(x[i]))
+
+
+def test_a_double_sum_splits_on_one_index():
+    assert summed([i, j], BOX, when(i <= k, P[i, j]), *ARM) == normal(
+        Sum(P[i, j], (i, 1, k), (j, 1, m)), *ARM
+    )
+
+
+@pytest.mark.parametrize("body", [total(x[l], 1, 2 * j - n, l), total((i + a) ** l, 1, K, l)], ids=str)
+def test_a_domain_is_cut_only_along_an_index(body):
+    with pytest.raises(Stuck, match="another form"):
+        summed([i, j], [i, *BOX[1:]], body, a > 0)
+
+
+def test_domains_that_are_no_ranges():
+    for limits, body in (([i - 1, n - 2 * i], x[i]), ([n - i], 2**i)):
+        with pytest.raises(Stuck):
+            summed([i], limits, body)
+    assert summed([i], [i - 1, n - 2 * i], delta(i, 1) / a, n >= 2) == normal(1 / a)
+
+
+@pytest.mark.parametrize("body", [P[i, j], P[j, i]], ids=str)
+@pytest.mark.parametrize(("outer", "inner"), [((k, n), (1, i)), ((1, k), (i, n))], ids=str)
+def test_an_inner_range_is_cut_where_the_outer_one_shows_that_it_can_be(body, outer, inner):
+    """A trapezium is a rectangle and a triangle."""
+    context = situation(k >= 30, n >= k + 30).context(Cuts(frozenset([read(k)]), anywhere=True))
+    form = context.normal(read(total(total(body, *inner, j), *outer)))
+    assert len(form.terms) > 1
+
+
+def test_a_binomial_sum_far_short_of_its_ends_is_left_alone():
+    assert normal(total(1 / (factorial(i) * factorial(n + 30 - i)), 30, n + 30)).atom.kind == "sum"
+
+
+@pytest.mark.parametrize("ratio", [-1, 3])
+@pytest.mark.parametrize("count", range(4))
+def test_the_binomial_formula_with_few_terms(ratio, count):
+    first, last = 2, 2 + count
+    expected = sum(
+        Fraction(at**2 * ratio**at, math.factorial(at - first) * math.factorial(last - at))
+        for at in range(first, last + 1)
+    )
+    formula = sums._binomial(index(i), 2, number(ratio), read(ratio**i), number(first), number(last))
+    assert situation().context().normal(formula) == number(expected)

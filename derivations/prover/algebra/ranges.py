@@ -132,8 +132,9 @@ def _pieces(context: "Context", kind: str, i: Atom, low: Poly, high: Poly, body:
     """The product, or the maximum, of each of some ranges that partition low..high."""
     if (gap := high - low).is_number and gap.offset < WRITTEN_OUT:
         return [context.normal(body.replace({i: low + k})) for k in range(int(gap.offset) + 1)]
-    if not context.decide(gap + int(kind == "product")) or context.entails(-gap - 1):
+    if context.entails(-gap - 1):
         return []
+    context.decide(gap + int(kind == "product"))  # the rules for a product allow it 0 factors, but no fewer
     limits = [i.poly - low, high - i.poly]
     within = context.inside([i], limits)
     try:

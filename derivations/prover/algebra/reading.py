@@ -48,7 +48,7 @@ OF_MATRICES = (sp.Trace, sp.Determinant, MatrixElement, sp.Derivative, Expectati
 
 
 def _no_matrices(node: sp.Basic) -> Poly:
-    raise Stuck(f"there is no rule for {node}")
+    raise Stuck(f"there is no rule for a {type(node).__name__} here")
 
 
 class Reader:
@@ -63,7 +63,7 @@ class Reader:
             return number(Fraction(node.p, node.q))
         if node in scope:
             return scope[node].poly
-        if isinstance(node, sp.Symbol) and node in self.integers:
+        if node in self.integers:
             return index(node).poly
         if isinstance(node, OF_MATRICES) or shape_of(node):
             if scope and not scope.keys().isdisjoint(node.atoms(sp.Symbol)):
@@ -107,9 +107,8 @@ class Reader:
         """1 where a statement holds, and 0 elsewhere."""
         if isinstance(node, Relational):
             poly, relation = self.relation(node.lhs, node.rel_op, node.rhs, scope)
-            plain = Atom(
-                "delta" if relation in ("=", "!=") else "step", None, poly * (-1 if relation == ">=" else 1)
-            )
+            kind = "delta" if relation in ("=", "!=") else "step"
+            plain = Atom(kind, None, -poly if relation == ">=" else poly)
             return plain.poly if relation in ("=", ">") else ONE - plain.poly
         if node is sp.true or isinstance(node, sp.And):
             return multiply(self.truth(each, scope) for each in node.args)
@@ -134,10 +133,8 @@ class Reader:
         elif isinstance(node, sp.And):
             yield from (fact for each in node.args for fact in self.facts(each, scope, guards, count))
         elif isinstance(node, Relational):
-            lone = [
-                self(x, scope).atom for x in node.args if isinstance(x, sp.Symbol | sp.Indexed | AppliedUndef)
-            ]
-            solved_for = next((atom for atom in lone if atom and atom.kind in UNKNOWN), None)
+            lone = [self(x, scope) for x in node.args if isinstance(x, sp.Symbol | sp.Indexed | AppliedUndef)]
+            solved_for = next((atom for side in lone for atom in side.atoms if atom.kind in UNKNOWN), None)
             yield Fact(
                 *self.relation(node.lhs, node.rel_op, node.rhs, scope), quantified(count), guards, solved_for
             )
@@ -151,7 +148,7 @@ class Reader:
             if isinstance(node, sp.Or):
                 return [each for part in parts for each in part]
             return [tuple(itertools.chain(*choice)) for choice in itertools.product(*parts)]
-        if isinstance(node, Relational) and is_integer(node.lhs - node.rhs, self.integers.union(scope)):
+        if isinstance(node, Relational) and all(is_integer(x, self.integers.union(scope)) for x in node.args):
             p, relation = self.relation(node.lhs, node.rel_op, node.rhs, scope)
             if relation == "!=":
                 return [(p - 1,), (-p - 1,)]

@@ -39,13 +39,19 @@ def _guards_hold(context: "Context", fact: Fact, binding: Binding) -> bool:
 
 
 def unfold(context: "Context", entry: Atom) -> Poly:
-    """The entry's definition, if it has one here."""
+    """The normal form of the entry's definition, if it has one here."""
+    value = definition(context, entry)
+    return value if value.atom is entry else context.normal(value)
+
+
+def definition(context: "Context", entry: Atom) -> Poly:
+    """The entry's definition as it was stated, or the entry itself."""
     for rule in context.rules:
         binding = match(rule.atom, entry, rule.fact.indices, {})
-        if binding is not None and len(binding) == len(rule.fact.indices):
+        if binding is not None:
             value = rule.atom.poly - rule.fact.poly * over(1, rule.fact.poly.coefficient(rule.atom))
             if rule.atom.replace(binding) == entry.poly and _guards_hold(context, rule.fact, binding):
-                return context.normal(value.replace(binding))
+                return value.replace(binding)
     return entry.poly
 
 
@@ -72,13 +78,13 @@ def consequences(context: "Context", target: Monomial, fact: Fact, lead: Monomia
     """
     indices, constraints, body = domains.flattened(context, (), term(target), everything=True)
     own, _, pattern = domains.flattened(context, indices, term(lead), everything=True)
-    if len(own) > len(indices) or len(body.terms) != 1 or len(pattern.terms) != 1:
+    if len(own) > len(indices):
         return
     wanted = [index(f"w{n}") for n in range(len(own))]
     pattern = pattern.replace({i: new.poly for i, new in zip(own, wanted, strict=True)})
     marks = [atom for atom in landmarks(pattern) if atom.kind in UNKNOWN]
     seen = []
-    for partial in _alignments(marks, landmarks(body), [*fact.indices, *wanted], {}) if marks or own else ():
+    for partial in _alignments(marks, landmarks(body), [*fact.indices, *wanted], {}) if marks else ():
         inner = [partial[i].atom if i in partial else None for i in wanted]
         if len(set(inner) & set(indices)) < len(wanted):
             continue

@@ -177,7 +177,8 @@ def _closed_form(
             rest.append((atom, exponent))
         elif atom is i and exponent > 0 and exponent.denominator == 1:
             degree = int(exponent)
-        elif atom.kind == "power" and i not in atom.args[0].free and (per_step := _per_step(atom, i)):
+        elif atom.kind == "power":
+            per_step = atom.args[1] * term([(i, -1)])
             ratio = ratio * term([(Atom("power", None, atom.args[0], per_step), exponent)])
             growth.append((atom, exponent))
         elif exponent == -1 and atom.kind == "product" and atom.args[:2] == (atom.name[0].poly, ONE):
@@ -233,12 +234,6 @@ def _binomial(i: Atom, degree: int, ratio: Poly, growth: Poly, first: Poly, last
     return add(parts) * term([(ranges.factorial(count), -1)])
 
 
-def _per_step(power: Atom, i: Atom) -> Poly | None:
-    """c, if the exponent is c * i."""
-    slope = power.args[1] * term([(i, -1)])
-    return None if i in slope.free else slope
-
-
 def _antidifference(context: "Context", i: Atom, degree: int, ratio: Poly) -> Poly:
     """The polynomial q with ratio * q(i + 1) - q(i) = i ** degree, from its highest power down."""
     tick(degree**2)
@@ -251,5 +246,5 @@ def _antidifference(context: "Context", i: Atom, degree: int, ratio: Poly) -> Po
             power, coefficient = d, wanted[d] * functions.rational_power(context, ratio - 1, -1)
         answer = answer + coefficient * i.poly**power
         for k in range(d):
-            wanted[k] = wanted[k] - coefficient * (ONE if flat else ratio) * math.comb(power, k)
+            wanted[k] = wanted[k] - coefficient * ratio * math.comb(power, k)
     return answer

@@ -61,7 +61,7 @@ def _in_span(context: Context, goal: Poly) -> bool:
     basis: dict[Monomial, Poly] = {}
     splits: list[Split] = []
     frontier, seen, wanted = [monomial for monomial, _ in goal.ordered], set(goal.terms), goal
-    for number in range(ROUNDS if equations else 0):
+    for number in range(ROUNDS):
         found = []
         for zero in _zeros(context, frontier, equations, [] if number else splits):
             if not number and _is_multiple(context, zero, wanted):

@@ -12,6 +12,7 @@ from bellproof.derivations.prover.algebra.facts import Fact, quantified
 from bellproof.derivations.prover.algebra.terms import BINDING, Atom, Poly, by_key, is_zero, union
 from bellproof.derivations.prover.tactics.equations import proves_zero
 from bellproof.derivations.prover.tactics.inequalities import proves_sign
+from bellproof.derivations.prover.tactics.series import proves_limit
 from bellproof.derivations.prover.tactics.situation import Situation, by_cases
 from bellproof.derivations.prover.work import OutOfWork, allowance, tick
 
@@ -53,6 +54,8 @@ def proves(situation: Situation, goal: Goal, inductions: int = 2) -> bool:
 
 
 def _directly(situation: Situation, poly: Poly, relation: str) -> bool:
+    if proves_limit(situation, poly, relation):
+        return True
     return proves_zero(situation, poly) if relation == "=" else proves_sign(situation, poly, relation)
 
 
@@ -65,13 +68,9 @@ def _schemes(situation: Situation, poly: Poly) -> Iterator[tuple[Atom, Poly, int
         f.solved_for.name for f in situation.facts if f.indices and f.solved_for and f.relation == "="
     }
     recursive |= {
-        name
-        for f in situation.facts
-        if f.indices
-        for name in f.families
-        if sum(a.name == name for a in f.patterns) > 1
+        name for f in situation.facts for name in f.families if sum(a.name == name for a in f.patterns) > 1
     }
-    in_subscripts = union(atom for atom in atoms if atom.kind == "entry" and atom.name in recursive)
+    in_subscripts = union(atom for atom in atoms if atom.name in recursive)
     constraints = [*situation.constraints, *(_constraint(fact) for fact in situation.facts)]
     totals = [atom for fact in situation.facts for atom in fact.poly.walk() if atom.kind == "sum"]
     fixed = union(p for atom in totals for p in atom.args[1:])  # a total over 1..K says nothing of 1..m
@@ -80,12 +79,11 @@ def _schemes(situation: Situation, poly: Poly) -> Iterator[tuple[Atom, Poly, int
     )
     for step in (1, -1):
         for n in sorted(candidates, key=lambda n: (n not in in_subscripts, n.key)):
-            ends = {p.solve(n) for p in constraints if p is not None and p.slope(n) == step}
-            usable = sorted((end for end in ends if end is not None), key=by_key)
-            for end in sorted(usable, key=lambda end: (end.free.isdisjoint(poly.free), -step * end.offset))[
-                :2
-            ]:
-                yield n, end, step
+            ends = {n.poly - p * step for p in constraints if p is not None and p.slope(n) == step}
+            nearest = sorted(
+                ends, key=lambda end: (end.free.isdisjoint(poly.free), -step * end.offset, end.key)
+            )
+            yield from ((n, end, step) for end in nearest[:2])
 
 
 def _constraint(fact: Fact) -> Poly | None:
@@ -121,9 +119,7 @@ def _from_next(situation: Situation, goal: Goal, n: Atom, first: Poly, step: int
     at_first = situation.assuming(constraints=[(first - n.poly) * step])
     if not by_cases(at_first, lambda case: case.context() is None):
         return False
-    return _by_induction(
-        situation.assuming(constraints=[(n.poly - first) * step - 1]), goal, n, first + step, step, inductions
-    )
+    return _by_induction(situation, goal, n, first + step, step, inductions)
 
 
 def _holds(situation: Situation, fact: Fact) -> bool:

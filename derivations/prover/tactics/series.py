@@ -1,58 +1,83 @@
-"""Equations between sums without end, as limits of equations between their partial sums.
+"""Claims about sums without end, as limits of claims about their partial sums.
 
-It relies on each series of the claim converging, which the claim's conditions say.
+It relies on each series in the claim and its hypotheses converging, which their conditions say.
 """
 
+from bellproof.derivations.prover.algebra import rewriting
 from bellproof.derivations.prover.algebra.context import Context
 from bellproof.derivations.prover.algebra.facts import Split
-from bellproof.derivations.prover.algebra.terms import ONE, UNKNOWN, Atom, Monomial, Number, Poly, term
+from bellproof.derivations.prover.algebra.terms import (
+    ONE,
+    UNKNOWN,
+    Atom,
+    Monomial,
+    Number,
+    Poly,
+    raised,
+    term,
+)
 from bellproof.derivations.prover.tactics.equations import by_algebra
+from bellproof.derivations.prover.tactics.inequalities import proves_sign
 from bellproof.derivations.prover.tactics.situation import Situation, by_cases
 
 
-def proves_limit(situation: Situation, goal: Poly) -> bool:
-    """Whether the goal is zero because, with its series stopped at `end`, it tends to zero as that grows."""
-    situation, (end,) = situation.new_indices(1)
-    stopped = _stopped(goal, end)
-    if stopped == goal:
+def proves_limit(situation: Situation, goal: Poly, relation: str) -> bool:
+    """Whether `goal relation 0`, because it is so in the limit of stopping the series later and later.
+
+    Only = and >= survive a limit.
+    """
+
+    def attempt(case: Situation) -> bool:
+        defined = goal.map(lambda atom, e: raised(rewriting.definition(case.context(), atom), e))
+        case, (end,) = case.new_indices(1)
+        stopped = _stopped(defined, end)
+        return stopped != defined and _eventually(case, stopped, relation, end)
+
+    polys = (goal, *(fact.poly for fact in situation.facts if fact.solved_for))
+    if relation not in ("=", ">=") or not any(atom.kind == "series" for p in polys for atom in p.walk()):
         return False
-    situation.methods.append("the limit of the partial sums")
-    return _eventually(situation, stopped, end)
+    if proved := by_cases(situation, attempt):
+        situation.methods.append("the limit of the partial sums")
+    return proved
 
 
 def _stopped(poly: Poly, end: Atom) -> Poly:
-    """Partial sums for the series that are only added and multiplied, which commutes with the limit.
+    """Partial sums for the series that are only in sums, products and absolute values: those are continuous.
 
-    Each stops where its first subscript reaches `end`, so that shifted series stop at the same entry.
+    Each stops where its lowest subscript reaches `end`, so that shifted series stop at the same entry.
     """
 
     def image(atom: Atom, exponent: Number) -> Poly | None:
-        if atom.kind == "sum":
-            return term([(Atom("sum", atom.name, _stopped(atom.args[0], end), *atom.args[1:]), exponent)])
+        if atom.kind in ("sum", "abs"):
+            return raised(
+                Atom(atom.kind, atom.name, _stopped(atom.args[0], end), *atom.args[1:]).poly, exponent
+            )
         if atom.kind != "series":
             return None
         (i,), entries = atom.name, (entry for entry in atom.args[0].walk() if entry.kind in UNKNOWN)
         shifts = (p - i.poly for entry in entries for p in entry.args)
         shift = min((p for p in shifts if p.free <= atom.free), key=lambda p: p.offset, default=0)
-        return term([(Atom("sum", atom.name, *atom.args, end.poly - shift), exponent)])
+        return raised(Atom("sum", atom.name, *atom.args, end.poly - shift).poly, exponent)
 
     return poly.map(image)
 
 
-def _eventually(situation: Situation, goal: Poly, end: Atom) -> bool:
+def _eventually(situation: Situation, goal: Poly, relation: str, end: Atom) -> bool:
     """Of two cases, one of which holds whenever `end` is large enough, only that one matters."""
 
     def attempt(case: Situation) -> bool:
         try:
             context, normal = case.settled(goal)
-            lasting = {m: c for m, c in normal.terms.items() if not _dies_away(context, m, end)}
-            return by_algebra(case, Poly(lasting))
+            lasting = Poly({m: c for m, c in normal.terms.items() if not _dies_away(context, m, end)})
+            if relation == "=":
+                return by_algebra(case, lasting) or by_algebra(case, lasting, anywhere=True)
+            return proves_sign(case, lasting, relation)
         except Split as split:
             slope = split.poly.slope(end)
             if split.kind != "integer" or not slope or not split.poly.free <= goal.free:
                 raise
             large = split.poly if slope > 0 else -split.poly - 1
-        return _eventually(case.assuming(constraints=[large]), goal, end)
+        return _eventually(case.assuming(constraints=[large]), goal, relation, end)
 
     return by_cases(situation, attempt)
 

@@ -119,7 +119,7 @@ def _build(situation: Situation, cuts: Cuts, eager: bool) -> Context:
             if normal.is_ground and (solved := _solve(context, normal.poly, fact.solved_for)):
                 bounds += [Fact(*known) for known in signs.instances(context, solved[0].poly)]
                 context = context.but(values={**context.values, solved[0]: solved[1]})
-            elif eager and normal.indices and (total := _only_sum(normal.poly)):
+            elif eager and (total := _only_sum(normal.poly)):
                 context = context.but(rules=(*context.rules, Rule(normal, total)))
             else:
                 cleared = clear_denominators(normal.poly)[0] if normal.is_ground else normal.poly
@@ -167,7 +167,7 @@ def _with_facts(context: Context, facts: Iterable[Fact]) -> Context:
 
 def _parts(context: Context, fact: Fact) -> Iterator[Fact]:
     """The factors of what isn't zero aren't zero, and |x| <= c bounds x on both sides."""
-    if fact.relation in ("!=", ">") and not is_zero(fact.poly):
+    if fact.relation in ("!=", ">"):
         for atom in factoring.factored(fact.poly)[1]:
             if (value := atom.args[0] if atom.kind == "abs" else factoring.value_of(atom)) != fact.poly:
                 yield replace(fact, poly=value, relation="!=")
@@ -202,7 +202,7 @@ def _normal_facts(context: Context, fact: Fact) -> list[Fact]:
             if split.poly.free.isdisjoint(fact.indices):
                 ranges.take_out(context, split.poly, fact.indices, own)
                 raise
-            if split.kind != "integer" or len(guards) > 12:
+            if split.kind != "integer":
                 return []
             halves = (replace(fact, guards=(*own, side)) for side in (split.poly, -split.poly - 1))
             return [each for half in halves for each in _normal_facts(context, half)]
@@ -232,7 +232,7 @@ def _solve(context: Context, zero: Poly, preferred: Atom | None) -> tuple[Atom, 
         line = zero.linear_in(atom) if atom.kind in ("entry", "sum", "product", "max") else None
         if line and 0 not in context.sign(line[0]):
             same = preferred is not None and atom.name == preferred.name
-            latest = max((p.offset for p in atom.args), default=0) if atom.kind == "entry" else 0
+            latest = sum(p.offset for p in atom.args)
             candidates.append(((same, line[0].is_number, atom.kind == "entry", latest), atom, *line))
     if not candidates:
         return None

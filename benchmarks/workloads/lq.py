@@ -77,6 +77,13 @@ def on_a_function(**arguments):
     return lq.adaptive_lqr(lambda x, u: 1.05 * x + u + noise.standard_normal(1), **arguments)
 
 
+@functools.cache
+def axes():
+    from matplotlib.figure import Figure
+
+    return Figure().add_subplot()
+
+
 WORKLOADS = [
     Workload("lq.lqr", lq.lqr, system, ENTRIES, 9, 10_000),
     Workload("lq.lqr, discount and cross term", lq.lqr, with_options, ENTRIES, 9, 10_000),
@@ -148,7 +155,7 @@ WORKLOADS = [
     ),
     Workload(
         "lq.AdaptiveResult.plot",
-        lambda **given: lq.adaptive_lqr(**given).plot(),
+        lambda **given: lq.adaptive_lqr(**given).plot(axes()),
         lambda n: learning(n, method="certainty_equivalent"),
         "steps",
         200,

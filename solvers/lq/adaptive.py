@@ -22,7 +22,7 @@ DECAY = {"robust": 1 / 3, "certainty_equivalent": 1 / 2}
 """An epoch of length T explores with a variance proportional to T to minus this power."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Epoch:
     """`length` steps of u = -gain @ x + N(0, variance I) from step `start`, and the redesign after them.
 
@@ -41,7 +41,7 @@ class Epoch:
     cost_bound: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AdaptiveRun:
     """One run. `cost` and `pseudo_regret` are totals at the result's `steps`, infinite once it has diverged.
 
@@ -60,7 +60,7 @@ class AdaptiveRun:
         return self.diverged_at is not None or any(epoch.stable is False for epoch in self.epochs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AdaptiveResult:
     """Means over the runs after each of `steps` steps. They are infinite once any run has diverged.
 
@@ -98,7 +98,7 @@ class AdaptiveResult:
         return ax
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Learner:
     """All that the algorithm is told."""
 
@@ -187,6 +187,8 @@ def _run(
                     rows, t, learner.Q, learner.R, plant.optimal_gain, plant.curvature, running, marks, totals
                 )
                 regression.add(rows)
+            if not running.sum() < 1e300:
+                raise ValueError("The total cost overflows. Scale Q and R down.")
             t += len(rows) + diverged
             progress.advance(len(rows))
         model = None if diverged else regression.fit(learner.noise_std, learner.delta / ((i + 1) * (i + 2)))

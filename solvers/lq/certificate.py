@@ -1,5 +1,6 @@
 """The certificate of a robust cost bound, and its rigorous check. No solver is trusted here."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -10,11 +11,24 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import matrices
 from bellproof.solvers.lq.rounding import Ball, blocks
-from bellproof.solvers.lq.uncertain import Candidate, Uncertain
 
 
 @dataclass(frozen=True, eq=False)
-class Certificate:
+class Uncertain:
+    """A regulator problem with A and B known to within two radii. `gain` is None if it is to be chosen."""
+
+    A: Floats
+    B: Floats
+    Q: Floats
+    R: Floats
+    W: Floats
+    eps_a: float
+    eps_b: float
+    gain: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate(Uncertain):
     """Numbers that prove a cost bound for u = -K x on all systems within eps_a of A and eps_b of B.
 
     With K = gain, L = A - B K, Q~ = Q + eps_a^2 I / a and R~ = R + eps_b^2 I / b, the proof is P > 0 and
@@ -27,13 +41,6 @@ class Certificate:
     A, Q, W and P are (n, n), B is (n, m), R is (m, m) and gain is (m, n).
     """
 
-    A: Floats
-    B: Floats
-    Q: Floats
-    R: Floats
-    W: Floats
-    eps_a: float
-    eps_b: float
     gain: Floats
     P: Floats
     a: float
@@ -54,18 +61,19 @@ class Certificate:
             raise ValueError(
                 f"a is {own.a} and b is {own.b}; each must be positive, or zero with its radius."
             )
-        return _inequalities(own, 0)[0].mid
+        with np.errstate(all="ignore"):
+            M = _inequalities(own, 0)[0].mid
+        validate.refuse_where("The matrix", M, ~np.isfinite(M), "no overflow")
+        return M
 
 
-def issue(problem: Uncertain, candidate: Candidate) -> Certificate | None:
-    """The certificate that a solver's candidate amounts to, if it passes the check."""
-    A, B, Q, R, W, K, P = (
-        x.copy() for x in (problem.A, problem.B, problem.Q, problem.R, problem.W, candidate.gain, candidate.P)
-    )
+def issue(problem: Uncertain, gain: Floats, P: Floats, a: float, b: float) -> Certificate | None:
+    """The certificate that these numbers amount to, with read-only copies of them, if it passes the check."""
+    A, B, Q, R, W, K, P = (x.copy() for x in (problem.A, problem.B, problem.Q, problem.R, problem.W, gain, P))
     for array in (A, B, Q, R, W, K, P):
         array.flags.writeable = False
-    a, b = float(candidate.a), float(candidate.b)
-    certificate = Certificate(A, B, Q, R, W, problem.eps_a, problem.eps_b, K, P, a, b, _trace_bound(P, W))
+    eps_a, eps_b, bound = problem.eps_a, problem.eps_b, _trace_bound(P, W)
+    certificate = Certificate(A, B, Q, R, W, eps_a, eps_b, K, P, float(a), float(b), bound)
     return certificate if _holds(certificate) else None
 
 
@@ -86,12 +94,12 @@ def _exponent(M: Floats) -> int:
 
 def _covering(W: Floats) -> Floats | None:
     """W, with its diagonal raised just enough to prove it semidefinite; None if it is far from that."""
-    diagonal = np.abs(W.diagonal())
+    diagonal, noisy = np.abs(W.diagonal()), W.any(axis=0)
     if (np.diag(diagonal) == W).all():
         return W
-    for share in (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5):
-        raised = W + share * np.diag(diagonal + 1e-8 * diagonal.max())
-        if Ball.around(np.ldexp(raised, -_exponent(W))).is_positive_definite():
+    for floor, share in itertools.product((0.0, 1e-8), (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5)):
+        raised = W + np.diag(noisy * share * (diagonal + floor * diagonal.max()))
+        if Ball.around(np.ldexp(raised[noisy][:, noisy], -_exponent(W))).is_positive_definite():
             return raised
     return None
 

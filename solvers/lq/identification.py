@@ -9,9 +9,13 @@ Szepesvari (2011) says that, except with probability d,
 Its proof gives n L in place of L for the Frobenius norm of (G + D)^-1/2 S, and a 1/4-net of at most 9^n
 vectors v gives the spectral norm. With G + D <= kappa G, either bounds |E G^1/2|. The estimate itself isn't
 regularised, so no bound on [A B] is needed. D is chosen after seeing the data, from a grid that shares d.
+The grid is measured in the first state, and the first input, that aren't zero. Each is known before D first
+matters to its part of z, so the bound still holds, and the radii don't depend on the units.
 """
 
+import itertools
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,18 +24,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
-from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import lanes, matrices
+from bellproof.solvers.lq import matrices
 from bellproof.solvers.lq.dense import EPS
-from bellproof.solvers.lq.roots import copy, triangularise
 
 COLLINEAR = 1e-12
 LARGEST = 1e150
+WIDE = 500
+"""A log with more signals than this, and fewer steps than signals, is taken to be transposed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Identification:
     """With probability 1 - delta, the true system is within `eps_a` of A and `eps_b` of B in spectral norm.
 
@@ -49,34 +53,26 @@ class Identification:
     assumptions: str
 
 
-@kernel
-def _absorb(rows: Floats, triangle: Floats, stacked: Floats, batch: int) -> None:
-    """triangle' triangle += rows' rows, in batches that stay in the processor's cache."""
-    size = len(triangle)
-    pivots, scratch = np.empty(size, np.bool_), np.empty(len(stacked))
-    for start in range(0, len(rows), batch):
-        count = min(batch, len(rows) - start)
-        copy(rows[start:], stacked[:count, :size])
-        copy(triangle, stacked[count : count + size, :size])
-        triangularise(stacked, size, count, pivots, scratch, 0.0)
-        copy(stacked, triangle)
-
-
 class Regression:
     """Rows (x, u, x'), kept as the triangle of their QR factorisation, which squares no condition number."""
 
     def __init__(self, n: int, m: int) -> None:
         self.n, self.d, self.samples = n, n + m, 0
         size = 2 * n + m
-        self._batch = max(2**12 // size, size)
-        self._stacked = lanes.padded(self._batch + size, size)
-        self.triangle = np.zeros((size, size))
-        self.block = max(1, min(2**16 // size, 2**28 // size**2) // self._batch) * self._batch
-        """How many rows to add between looks at Ctrl-C."""
+        self.triangle = np.zeros((size, size), order="F")
+        self.units = [0.0, 0.0]
+        """The largest entry of the first state, and of the first input, that isn't zero."""
+        self.block = max(2**15 // size, 256)
+        """How many rows to add at once: they stay in the processor's cache."""
 
     def add(self, rows: Floats) -> None:
         """Take in more transitions."""
-        _absorb(rows, self.triangle, self._stacked, self._batch)
+        from scipy.linalg.lapack import dtpqrt
+
+        for i, part in enumerate((rows[:, : self.n], rows[:, self.n : self.d])):
+            self.units[i] = self.units[i] or float(np.abs(part[part.any(axis=1).argmax()]).max())
+        width = min(len(self.triangle), 8 + len(self.triangle) // 20)
+        self.triangle = dtpqrt(0, width, self.triangle, rows, overwrite_a=True)[0]
         self.samples += len(rows)
 
     def fit(self, noise_std: float | None, delta: float) -> Identification:
@@ -102,7 +98,9 @@ class Regression:
             of_state = used < n
             spreads = _norm(inverse[of_state]), _norm(inverse[~of_state])
             share = delta / (4 if noise_std is None else 2)
-            one_direction, every_direction = _widths(regressors * scale[used], inverse, of_state, n, share)
+            unit = np.where(of_state, *self.units)
+            root = self.triangle[:, used] / unit
+            one_direction, every_direction = _widths(root, inverse * unit[:, None], of_state, n, share)
             # Along W's top eigenvector the noise's sum of squares is sigma^2 chi^2(samples), whose lower
             # tail Laurent and Massart (2000) bound. The fit absorbs at most sigma^2 one_direction of it.
             freedom = self.samples - 2 * math.sqrt(-self.samples * math.log(share)) - one_direction
@@ -143,7 +141,9 @@ def _widths(root: Floats, inverse: Floats, of_state: Any, n: int, share: float) 
 
 
 def _assumptions(noise_std: float | None, sigma: float) -> str:
-    model = "x' = A x + B u + w, with x and u logged exactly, and no input depending on noise yet to come. "
+    model = (
+        "x' = A x + B u + w, with x and u logged exactly, and no input depending on noise later in the log. "
+    )
     if noise_std is not None:
         return model + f"Given the past, w has mean zero and is sub-Gaussian at the given level, {sigma:.4g}."
     found = f"bound its level by {sigma:.4g}" if sigma < math.inf else "can't bound its level"
@@ -153,40 +153,49 @@ def _assumptions(noise_std: float | None, sigma: float) -> str:
     )
 
 
-def _series(name: str, value: object, width: int | str) -> Floats:
+def _series(name: str, value: object, shape: validate.Shape) -> Floats:
+    """An array (runs, T, width); without the first axis in `shape`, one run."""
     array = validate.floats(name, value)
     array = array[:, None] if array.ndim == 1 else array
-    if array.ndim != 2 or len(array):
-        validate.check_shape(name, array.shape, ("T", width))
-    validate.refuse_where(name, array, abs(array) > LARGEST, f"at most {LARGEST:g} in size")
-    if array.shape[1] > matrices.MAX_SIZE:
-        raise ValueError(f"{name} has shape {array.shape}; expected time along the first axis.")
-    return array
-
-
-def _is_many(states: Any) -> bool:
-    if isinstance(states, list | tuple):
-        return len(states) > 0 and validate.floats("states[0]", states[0]).ndim == 2
-    return np.ndim(states) == 3 and len(states) > 0
+    if array.ndim != len(shape) or array.shape[-2]:
+        validate.check_shape(name, array.shape, shape)
+    if max(array.max(initial=0), -array.min(initial=0)) > LARGEST:
+        validate.refuse_where(name, array, abs(array) > LARGEST, f"at most {LARGEST:g} in size")
+    return array if array.ndim == 3 else array[None]
 
 
 def _trajectories(states: Any, inputs: Any) -> Iterator[tuple[Floats, Floats]]:
-    if not (many := _is_many(states)):
-        states, inputs = [states], [inputs]
-    elif not hasattr(inputs, "__len__") or len(inputs) != len(states):
-        raise ValueError(f"states holds {len(states)} trajectories; expected as many in inputs.")
-    widths: list[int | str] = ["n", "m"]
-    for i, pair in enumerate(zip(states, inputs, strict=True)):
+    """States (runs, T + 1, n) and inputs (runs, T, m), for each group of runs that were given together."""
+    stacked = getattr(states, "ndim", 0) == 3
+    listed = isinstance(states, list | tuple) and states and validate.floats("states[0]", states[0]).ndim == 2
+    if (stacked or listed) and not (np.iterable(inputs) and operator.length_hint(inputs) == len(states) > 0):
+        raise ValueError(f"states holds {len(states)} trajectories; expected some, and as many in inputs.")
+    together = stacked and getattr(inputs, "ndim", 0) == 3
+    many = (stacked or listed) and not together
+    time: validate.Shape = ("runs", "T") if together else ("T",)
+    shapes = [(*time, "n"), (*time, "m")]
+    for i, pair in enumerate(zip(states, inputs, strict=True) if many else [(states, inputs)]):
         names = (f"states[{i}]", f"inputs[{i}]") if many else ("states", "inputs")
-        x, u = map(_series, names, pair, widths)
-        if len(x) < 2:
-            raise ValueError(f"{names[0]} has shape {x.shape}; expected at least two steps, with time first.")
-        if len(u) not in (len(x) - 1, len(x)):
+        x, u = map(_series, names, pair, shapes)
+        if (steps := x.shape[1] - 1) < 1:
+            raise ValueError(f"{names[0]} has shape {np.shape(pair[0])}; expected at least two steps.")
+        if u.shape[1] not in (steps, steps + 1):
             raise ValueError(
-                f"{names[1]} has {len(u)} steps; expected {len(x) - 1} or {len(x)}, for {len(x)} states."
+                f"{names[1]} has {u.shape[1]} steps; expected {steps} or {steps + 1}, for {steps + 1} "
+                "states, with time along the first axis."
             )
-        widths = [x.shape[1], u.shape[1]]
-        yield x, u[: len(x) - 1]
+        shapes = [("T", x.shape[2]), ("T", u.shape[2])]
+        yield x, u[:, :steps]
+
+
+def _transitions(logs: list[tuple[Floats, Floats]], block: int) -> Iterator[Floats]:
+    """The rows (x, u, x') of runs of one length, at most `block` at a time."""
+    x, u = logs[0] if len(logs) == 1 else map(np.concatenate, zip(*logs, strict=True))
+    runs = max(block // u.shape[1], 1)
+    for first, start in itertools.product(range(0, len(u), runs), range(0, u.shape[1], block)):
+        part = slice(first, first + runs), slice(start, start + block)
+        rows = np.concatenate([x[:, :-1][part], u[part], x[:, 1:][part]], axis=2)
+        yield rows.reshape(-1, rows.shape[2])
 
 
 def identify(
@@ -195,17 +204,22 @@ def identify(
     """The (A, B) that minimise sum |x[t+1] - A x[t] - B u[t]|^2, and radii that hold w.p. 1 - delta.
 
     `states` is (T + 1, n) and `inputs` is (T, m), or (T + 1, m) with the last unused. Several trajectories
-    are lists of such arrays, of any lengths. The inputs may come from feedback. `noise_std` bounds the
-    noise's standard deviation in every direction; if left out, it is bounded from the residuals.
+    are lists of such arrays, of any lengths, or 3-D arrays. The inputs may come from feedback. `noise_std`
+    bounds the noise's standard deviation in every direction; if left out, it is bounded from the residuals.
     """
     delta = validate.number("delta", delta, 1e-300, 1, strict=True)
     noise_std = None if noise_std is None else validate.number("noise_std", noise_std, 0)
     logs = list(_trajectories(states, inputs))
-    regression = Regression(logs[0][0].shape[1], logs[0][1].shape[1])
-    with Progress("Identifying", sum(len(u) for _, u in logs)) as progress:
-        for x, u in logs:
-            for start in range(0, len(u), regression.block):
-                part = slice(start, start + regression.block)
-                regression.add(np.hstack([x[:-1][part], u[part], x[1:][part]]))
-                progress.advance(len(u[part]))
+    (n, m), samples = (each.shape[2] for each in logs[0]), sum(len(u) * u.shape[1] for _, u in logs)
+    if n + m > min(max(samples, WIDE), matrices.MAX_SIZE):
+        raise ValueError(
+            f"The log has {samples} steps of {n} states and {m} inputs; expected time along the first "
+            f"axis, more steps than signals, and at most {matrices.MAX_SIZE} signals."
+        )
+    regression = Regression(n, m)
+    with Progress("Identifying", samples) as progress:
+        for _, alike in itertools.groupby(logs, lambda log: log[1].shape):
+            for rows in _transitions(list(alike), regression.block):
+                regression.add(rows)
+                progress.advance(len(rows))
     return regression.fit(noise_std, delta)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import matrices
+from bellproof.solvers.lq import matrices, units
 
 NEGLIGIBLE = 1e-13
 
@@ -51,6 +51,9 @@ def _on_circle(A: Floats) -> complex | None:
 
 def refuse_unreachable(A: Floats, B: Floats, discount: float, *, suspect: bool) -> None:
     """Raise if B can't reach a mode that isn't stable; if `suspect`, also where it barely does."""
+    B = _unit_columns(B)
+    r = units.by_reach(A, B)
+    A, B = units.times(A, -r, r), np.ldexp(B, -r[:, None])
     hidden = _beyond_reach(A, B)
     values = np.linalg.eigvals(hidden)
     blamed = [z for z in values if abs(z) >= 1] or [_on_circle(hidden)]

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import kalman, matrices, regulator, riccati
+from bellproof.solvers.lq import matrices, regulator, riccati, units
 
 LARGEST_STATE = 1e60
 DIVERGENCE = 1e6
@@ -74,7 +74,7 @@ class Simulated:
         best = regulator.stationary(A, B, Q, R, np.zeros(B.shape))
         self.start, self.optimal_cost = start, float(np.sum(best.cost_matrix * W))
         self._A, self._B, self._AB, self._limit = A, B, np.hstack([A, B]), limit
-        self._W_root = kalman.covariance_roots("W", W, len(A))[0]
+        self._W_root = units.square_root(W)
         self.optimal_gain, self.curvature = best.gain, R + B.T @ best.cost_matrix @ B
 
     def play(self, x: Floats, K: Floats, exploration: Floats, rng: np.random.Generator) -> Floats:

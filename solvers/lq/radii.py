@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bellproof.solvers.common.progress import Progress
-from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.lq import riccati
 from bellproof.solvers.lq.game import play, split
-from bellproof.solvers.lq.uncertain import Uncertain, weightless
+from bellproof.solvers.lq.scaling import SMALLEST_RADIUS, Scaled, weightless
 
 UNBOUNDED = 1e12
 """Radii that can be this many times the size of B count as unlimited."""
+FAINTER = (1e-24, 1e-32, 1e-48, 1e-64)
 
 
 def _stretch(log_odds: float, other: float) -> float:
@@ -27,8 +28,7 @@ def _stretch(log_odds: float, other: float) -> float:
 class _Reach:
     """A bracket on the factor by which the radii can grow, at one ratio a / b."""
 
-    problem: Uncertain
-    below: Floats
+    problem: Scaled
     log_odds: float
     low: float
     high: float
@@ -39,41 +39,56 @@ class _Reach:
             self.low / _stretch(log_odds, self.log_odds),
             self.high * _stretch(self.log_odds, log_odds),
         )
-        return _Reach(self.problem, self.below, log_odds, low, high)
+        return _Reach(self.problem, log_odds, low, high)
 
     def is_open(self, tolerance: float) -> bool:
-        vanishing = self.high * max(self.problem.eps_a, self.problem.eps_b) < 1e-12
+        vanishing = self.high * max(self.problem.eps_a, self.problem.eps_b) < SMALLEST_RADIUS
         return self.high > self.low * (1 + tolerance) and not vanishing
 
     def narrow(self, *decisive: float) -> None:
         """Test the first of the `decisive` factors that lies in the bracket, or else its middle."""
         middle = math.sqrt(self.low) * math.sqrt(self.high) if self.low else self.high / 4
         factor = next((each for each in decisive if self.low < each < self.high), middle)
-        problem, square = self.problem.with_radii(factor), factor * factor
-        problem = replace(problem, Q=square * problem.Q, R=square * problem.R)
-        if play(problem, *split(problem, 1.0, self.log_odds), square * self.below):
+        p, square = self.problem, factor * factor
+        below = p.nominal._replace(P=square * p.nominal.P)
+        p = replace(
+            p, Q=square * p.Q, R=square * p.R, eps_a=factor * p.eps_a, eps_b=factor * p.eps_b, nominal=below
+        )
+        if play(p, *split(p, 1.0, self.log_odds)):
             self.low = factor
         else:
             self.high = factor
 
 
-def widest(problem: Uncertain, tolerance: float, enough: float = math.inf) -> tuple[float, float]:
+def widest(problem: Scaled, tolerance: float, enough: float = math.inf) -> tuple[float, float]:
     """The largest factor on the radii that leaves the game feasible, and the log(a / b) that attains it.
 
     Given `enough`, the search ends as soon as that factor is reached or known to be out of reach.
-    As a + b shrinks the weights stop mattering, so they are left out. The factor is unimodal in a / b: this
-    is a golden-section search that bisects each factor only until it can be compared with its rival.
+    As a + b shrinks the weights stop mattering, so they are left out. Where a radius is zero a faint one
+    remains, and is lowered while that helps.
     """
+    best = _widest(problem, weightless(problem), tolerance, enough)
+    for faint in () if problem.eps_a and problem.eps_b else FAINTER:
+        if best[0] >= enough:
+            break
+        best, previous = max(best, _widest(problem, weightless(problem, faint), tolerance, enough)), best
+        if best[0] <= previous[0] * (1 + 1e-4):
+            break
+    return best
+
+
+def _widest(problem: Scaled, limit: Scaled | None, tolerance: float, enough: float) -> tuple[float, float]:
+    """A golden-section search in a / b. Each factor is bisected only until it beats or loses to its rival."""
     n, m = problem.B.shape
-    if (nominal := weightless(problem)) is None:
+    if limit is None:
         return 0.0, 0.0
-    Q, R = (nominal.cost_unit * M for M in (nominal.problem.Q, nominal.problem.R))
-    free = replace(
-        problem, Q=np.zeros((n, n)) if problem.eps_a else Q, R=np.zeros((m, m)) if problem.eps_b else R
-    )
-    below = (1 - 1e-5) * nominal.cost_unit * nominal.P
+    Q = np.zeros((n, n)) if problem.eps_a else limit.cost_unit * limit.Q
+    back = np.linalg.inv(limit.inputs).copy()
+    R = np.zeros((m, m)) if problem.eps_b else riccati.curvature(limit.cost_unit * limit.R, back, 0 * back)
+    below = limit.nominal._replace(P=(1 - 1e-5) * limit.cost_unit * limit.nominal.P)
+    free = replace(problem, Q=Q, R=R, nominal=below)
     left, right = (-20.0, 20.0) if problem.eps_a and problem.eps_b else (0.0, 0.0)
-    best = _Reach(free, below, 0.0, 0.0, 1 / problem.eps_a if problem.eps_a else UNBOUNDED / problem.eps_b)
+    best = _Reach(free, 0.0, 0.0, 1 / problem.eps_a if problem.eps_a else UNBOUNDED / problem.eps_b)
     with Progress("Largest radii", None) as progress:
         while best.low < enough:
             far = left if best.log_odds - left > right - best.log_odds else right

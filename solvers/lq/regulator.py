@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import matrices, modes, riccati
+from bellproof.solvers.lq import matrices, modes, riccati, units
+from bellproof.solvers.lq.dense import EPS
 from bellproof.solvers.lq.modes import NoStabilisingSolution
 
 TIGHT, LOOSE = 1e-11, 1e-8
@@ -22,6 +23,10 @@ BRISK = 16
 """A loop that decays within 2^BRISK steps is too far from the unit circle to be stable by rounding alone."""
 SINGULAR = 1e-14
 MAX_ENTRIES = 2**28
+_BEYOND_REACH = (
+    "No stabilising solution is within reach of floating point: B barely reaches or Q barely charges a mode "
+    "of A that isn't stable, or the cost matrix overflows."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,14 @@ class Regulator:
     gain: Floats
     cost_matrix: Floats
     residual: float
+
+
+class _Verdict(NamedTuple):
+    """An accepted solution; whether its every entry is accurate; and whether its loop decays briskly."""
+
+    solution: Regulator
+    tight: bool
+    brisk: bool
 
 
 def lqr(
@@ -110,8 +123,9 @@ def cost_of(L: Floats, S: Floats) -> Floats:
             P = P + riccati.lyapunov(L, defect)
             earlier = S + L.T @ P @ L
             defect = (earlier + earlier.T) / 2 - P
-            if (residual := riccati.relative_residual(P, P + defect, 1.0)) < 1e-14:
+            if riccati.relative_residual(P, P + defect, 0.0) < 1e-14:
                 break
+        residual = riccati.relative_residual(P, P + defect, 1.0)
     if not residual <= LOOSE:
         raise NoStabilisingSolution(
             "The cost of gain is beyond floating point: the loop is barely stable, or too large."
@@ -141,7 +155,22 @@ def _step(P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> t
         K = V @ K
     if not np.isfinite(earlier).all():
         raise ValueError("The cost matrix overflows. Scale Q and R down, or shorten the horizon.")
+    if not matrices.is_positive(earlier, 0.0):
+        earlier = _clipped(earlier, np.abs(np.vstack([np.eye(len(A)), K, A - B @ K])).T, (Q, R, P))
     return earlier, K
+
+
+@np.errstate(all="ignore")
+def _clipped(P: Floats, factors: Floats, weights: tuple[Floats, ...]) -> Floats:
+    """P without the negative part that rounding gave it, which an unstable loop would blow up.
+
+    Each state is measured by the size that its terms had before they cancelled.
+    """
+    sizes = (factors @ np.sqrt(np.abs(np.concatenate([M.diagonal() for M in weights]))))[:, None]
+    values, vectors = np.linalg.eigh(np.nan_to_num(P / sizes / sizes.T))
+    negative = values < -len(P) * EPS
+    part = sizes * vectors[:, negative] * np.sqrt(-values[negative])
+    return P + part @ part.T
 
 
 def _backwards(horizon: int, P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Regulator:
@@ -162,10 +191,7 @@ def _attempts(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Iterator
     """Approximate solutions, cheapest first."""
     yield riccati.solve_from(np.zeros(A.shape), A, B, Q, R, N)
     # From a positive start R may be singular, and an unstable mode that Q ignores is still stabilised.
-    with np.errstate(all="ignore"):
-        size = Q.max() or R.max() / np.abs(B).max() ** 2
-    P = riccati.solve_from(np.diag(np.full(len(A), size)), A, B, Q, R, N)
-    yield riccati.solve_from(P, A, B, Q, R, N)
+    yield riccati.solve_from(riccati.solve_from(np.eye(len(A)), A, B, Q, R, N), A, B, Q, R, N)
     from scipy.linalg import solve_discrete_are
 
     for balanced in (True, False):
@@ -175,21 +201,24 @@ def _attempts(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats) -> Iterator
         yield P
 
 
-def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: float = 1.0) -> Regulator:
-    """The stabilising solution for validated matrices. A and B include sqrt(discount) already."""
-    best, smallest, slow = None, math.inf, False
+def _judge(start: Floats, data: tuple[Floats, ...], floor: float) -> _Verdict | None:
+    """The acceptance test: `start`, refined, if it then solves the equation and its loop is stable."""
+    P, K, L, entrywise, residual = riccati.polish(start, *data, floor, 1e-14 * (len(start) + 4))
+    if residual <= LOOSE and (squarings := riccati.squarings(L)) < riccati.DOUBLINGS:
+        return _Verdict(Regulator(K, P, residual), entrywise <= TIGHT, squarings <= BRISK)
+    return None
+
+
+def _solve_balanced(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: float) -> Regulator:
+    """The best of the attempts. Unless it is plainly stabilising, a mode that forbids one is looked for."""
+    best, plain = None, False
     for attempt, start in enumerate(_attempts(A, B, Q, R, N)):
-        P, K, L, entrywise, residual = riccati.polish(start, A, B, Q, R, N)
-        if (
-            residual < smallest
-            and residual <= LOOSE
-            and (squarings := riccati.squarings(L)) < riccati.DOUBLINGS
-        ):
-            best, smallest = Regulator(K, P, residual), residual
-            slow = attempt > 0 or squarings > BRISK
-            if entrywise <= TIGHT:
+        found = _judge(start, (A, B, Q, R, N), EPS)
+        if found and (best is None or found.solution.residual < best.residual):
+            best, plain = found.solution, attempt == 0 and found.brisk
+            if found.tight:
                 break
-    if best is None or slow:
+    if not plain:
         modes.refuse_unreachable(A, B, discount, suspect=best is None)
         modes.refuse_unobserved(A, B, Q, R, N, discount)
     if best is None and not matrices.is_positive(riccati.curvature(Q, B, R), -SINGULAR):
@@ -199,8 +228,23 @@ def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: 
             "singular",
         )
     if best is None:
-        raise NoStabilisingSolution(
-            "No stabilising solution is within reach of floating point: B barely reaches an unstable mode of "
-            "A, or the cheapest loop has a pole on the unit circle, or the cost matrix overflows."
-        )
+        raise NoStabilisingSolution(_BEYOND_REACH)
     return best
+
+
+def stationary(A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, discount: float = 1.0) -> Regulator:
+    """The stabilising solution for validated matrices. A and B include sqrt(discount) already.
+
+    The first test is the same in any units. Whatever compares one state with another waits for natural ones.
+    """
+    data = (A, B, Q, R, N)
+    if (found := _judge(next(_attempts(*data)), data, 0.0)) and found.tight and found.brisk:
+        return found.solution
+    c, g = units.by_cost(A, B, Q, R)
+    A, B, Q, R, N = map(units.times, data, (c, c, -c, -g, -c), (-c, -g, -c, -g, -g))
+    best = _solve_balanced(A, B, Q, R, N, discount)
+    P, K = units.times(best.cost_matrix, c, c), units.times(best.gain, -g, c)
+    earlier = units.times(riccati.step(best.cost_matrix, A, B, Q, R, N)[0], c, c)
+    if not (np.isfinite(P).all() and np.isfinite(K).all()):
+        raise NoStabilisingSolution(_BEYOND_REACH)
+    return Regulator(K, P, riccati.relative_residual(P, earlier, 1.0))

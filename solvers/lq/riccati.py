@@ -127,12 +127,12 @@ def squarings(L: Floats) -> int:
 
 @kernel
 def _series(L: Floats, S: Floats, tolerance: float) -> Floats:
-    """S + L'SL + L'L'SLL + ..., by repeated squaring until |L^k|^2 < tolerance; NaN if it never is."""
+    """S + L'SL + L'L'SLL + ..., by repeated squaring until the rest is below `tolerance`, or else NaN."""
     for _ in range(DOUBLINGS + 6):
         S = add_symmetric(S, L.T @ (S @ L))
         L = L @ L
         size = inner(L, L)
-        if size < tolerance:
+        if size < tolerance and _next_growth(L, S) < tolerance:
             return S
         if not size < math.inf:
             break
@@ -197,17 +197,20 @@ def solve_from(
 
 @kernel
 def polish(
-    P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats
+    P: Floats, A: Floats, B: Floats, Q: Floats, R: Floats, N: Floats, floor: float, enough: float
 ) -> tuple[Floats, Floats, Floats, float, float]:
-    """Newton steps on P = step(P) while they help. Returns P, K, L, and residuals: entrywise, overall."""
+    """Newton steps on P = step(P), while they lower a `relative_residual` that is above `enough`.
+
+    Returns P, K, L, that residual, and the one relative to the largest entry.
+    """
     earlier, K, L = step(P, A, B, Q, R, N)
-    residual = relative_residual(P, earlier, EPS)
+    residual = relative_residual(P, earlier, floor)
     for _ in range(8):
-        if not 1e-14 * (len(P) + 4) < residual < math.inf:
+        if not enough < residual < math.inf:
             break
         trial = add(P, _series(L, add(earlier, P, -1.0), 1e-6), 1.0)
         stepped, gain, loop = step(trial, A, B, Q, R, N)
-        smaller = relative_residual(trial, stepped, EPS)
+        smaller = relative_residual(trial, stepped, floor)
         if not smaller < residual:
             break
         P, earlier, K, L, residual = trial, stepped, gain, loop, smaller

@@ -5,24 +5,27 @@ the SDP is, so cutting planes in two dimensions minimise it, and show how far fr
 """
 
 import math
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import dense, riccati
-from bellproof.solvers.lq.game import Game, play, split, with_room
+from bellproof.solvers.lq.certificate import Certificate
+from bellproof.solvers.lq.game import Game, play, prove_near, split
 from bellproof.solvers.lq.polygon import Point, Polygon
 from bellproof.solvers.lq.radii import widest
-from bellproof.solvers.lq.uncertain import Candidate, Scaled
+from bellproof.solvers.lq.scaling import Scaled
 
-MAX_GAMES = 400
+MAX_GAMES = 3000
+FINE, COARSE = 1e-7, 1e-3
+"""How close to the least bound the search goes: for a user, and where only speed matters."""
 
 
-def _first_game(scaled: Scaled, tolerance: float) -> Game | None:
+def _first_game(problem: Scaled, tolerance: float) -> Game | None:
     """Any feasible multipliers; to begin with, those that are best as the radii tend to zero."""
-    problem, P, K = scaled.problem, scaled.P, scaled.K
+    P, K = problem.nominal.P, problem.nominal.gain
     L = problem.A - problem.B @ K
     covariance = riccati.lyapunov(L.T.copy(), problem.W)
     push = math.sqrt(abs(dense.inner(P @ L @ covariance, P @ L))) + 1e-9
@@ -31,11 +34,11 @@ def _first_game(scaled: Scaled, tolerance: float) -> Game | None:
     log_odds = math.log(max(state, 1e-6 * inputs, 1e-99) / max(inputs, 1e-6 * state, 1e-99))
     total = min(max((state + inputs) / push, 1e-30), 0.5 / float(np.abs(P).sum(axis=1).max()))
     for shrink in (1.0, 0.25):
-        if game := play(problem, *split(problem, shrink * total, log_odds), P):
+        if game := play(problem, *split(problem, shrink * total, log_odds)):
             return game
     factor, log_odds = widest(problem, tolerance, 1.0)
-    for power in range(1, 40 if factor >= 1 else 0):
-        if game := play(problem, *split(problem, total / 8**power, log_odds), P):
+    for power in range(1, 90 if factor >= 1 else 0):
+        if game := play(problem, *split(problem, total / 8**power, log_odds)):
             return game
     return None
 
@@ -46,9 +49,8 @@ class _Search:
     A multiplier whose radius is zero keeps its coordinate, on which nothing depends.
     """
 
-    def __init__(self, scaled: Scaled, first: Game) -> None:
-        self.problem, self.below = scaled.problem, scaled.P
-        self.region = Polygon.square(1 / scaled.P.diagonal().max())
+    def __init__(self, problem: Scaled, first: Game) -> None:
+        self.problem, self.region = problem, Polygon.square(1 / problem.nominal.P.diagonal().max())
         self.best, self.bound, self.lower, self.games = first, math.inf, 0.0, 0
         self.guess: Point | None = None
         self.learn(first)
@@ -57,18 +59,20 @@ class _Search:
         """Play at `point`, and learn from it if it is feasible."""
         self.games += 1
         a, b = self.problem.eps_a and point[0], self.problem.eps_b and point[1]
-        if game := play(self.problem, a, b, self.below):
+        if game := play(self.problem, a, b):
             self.learn(game)
         return game is not None
 
     def learn(self, game: Game) -> None:
         """Cut by the tangents of the convex tr(P W) and of the concave 1 / |P| - (a + b)."""
-        problem, (a, b, P, K, F, L) = self.problem, game
+        problem, (K, P, a, b, F, L) = self.problem, game
         push = riccati.lyapunov(L, F.T @ F / (a + b))
         pulls = [
             riccati.lyapunov(L, (eps / weight) ** 2 * M) if eps else push
             for eps, weight, M in ((problem.eps_a, a, np.eye(len(P))), (problem.eps_b, b, K.T @ K))
         ]
+        eased = riccati.lyapunov(L, np.diag(problem.room) / (a + b) ** 2) if problem.room.any() else 0.0
+        pulls = [pull + eased if weight else pull for pull, weight in zip(pulls, (a, b), strict=True)]
         self.slopes = [push - pull for pull in pulls]  # dP/da and dP/db
         bound, slope = dense.inner(P, problem.W), self.gradient(problem.W)
         if bound < self.bound:
@@ -90,21 +94,26 @@ class _Search:
 
     def exclude(self, outside: Point) -> None:
         """Bisect from the best point towards an infeasible one, until a tangent cuts that one off."""
-        inside, beyond = (self.best.a or outside[0], self.best.b or outside[1]), outside
-        start = inside
-        for _ in range(80):
-            middle = ((inside[0] + beyond[0]) / 2, (inside[1] + beyond[1]) / 2)
-            inside, beyond = (middle, beyond) if self.visit(middle) else (inside, middle)
+        start = (self.best.a or outside[0], self.best.b or outside[1])
+        way = (outside[0] - start[0], outside[1] - start[1])
+        inside, low, high, lone = start, 0.0, 1.0, not (self.best.a and self.best.b)
+        while (high - low * (1 + 1e-9)) * math.hypot(*way) > 1e-9 * (self.best.a + self.best.b):
+            share = math.sqrt(low * high) or high * high / 2  # the edge may be nearer by any factor
+            middle = (start[0] + share * way[0], start[1] + share * way[1])
+            if self.visit(middle):
+                inside, low = middle, share
+            else:
+                high = share
+            if lone and low:  # with one multiplier, all beyond an infeasible point is infeasible
+                self.region.cut((start[0] + high * way[0], start[1] + high * way[1]), way, 0.0)
             if not self.region.holds(outside):
                 return
-            if math.dist(inside, beyond) < 1e-9 * math.hypot(*inside):
-                break
         # W hides the mode that limits the game. At the edge, the gradient of tr(P) is normal to it.
         self.visit(inside)
-        normal = self.gradient(np.eye(len(self.below)))
+        normal = self.gradient(np.eye(len(self.problem.A)))
         self.region.cut(inside, normal, 0.0)
         if self.region.holds(outside):
-            self.region.cut(outside, (outside[0] - start[0], outside[1] - start[1]), 0.0)
+            self.region.cut(outside, way, 0.0)
 
     def run(self, tolerance: float) -> Game:
         """Shrink the region until the best bound is within `tolerance` of the least possible."""
@@ -124,12 +133,18 @@ class _Search:
         return self.best
 
 
-def candidates(scaled: Scaled, tolerance: float) -> Iterator[Candidate]:
-    """The best multipliers' solution, with ever more room for rounding. Nothing if the search fails."""
-    problem = scaled.problem
-    a, b, P = 0.0, 0.0, scaled.P
+def _best_game(problem: Scaled, first: Game | None, tolerance: float) -> Game | None:
+    if not (problem.eps_a or problem.eps_b):
+        return None
+    first = first or _first_game(problem, tolerance)
+    return first and _Search(problem, first).run(tolerance)
+
+
+def solve(problem: Scaled, tolerance: float = FINE) -> Certificate | None:
+    """The certificate at the best multipliers, or None if the search finds none."""
+    near = problem.nominal
     if problem.eps_a or problem.eps_b:
-        if (first := _first_game(scaled, tolerance)) is None:
-            return
-        a, b, P = _Search(scaled, first).run(tolerance)[:3]
-    yield from with_room(problem, a, b, P, scaled.P)
+        if (best := _best_game(problem, None, tolerance)) is None:
+            return None
+        near = best.candidate
+    return prove_near(problem, near, max(tolerance, 1e-5), partial(_best_game, tolerance=tolerance))

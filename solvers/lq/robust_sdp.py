@@ -8,21 +8,23 @@ With X = P^-1 and Z = K X, the certificate's inequality is a Schur complement of
 
 whose rows (C_i, d_i) are (eps_a X, a), (eps_b Z, b), (Q^1/2 X, 1) and (R^1/2 Z, 1). The value form minimises
 tr(W X^-1) over it. The covariance form has X - (1 + a + b) I in the corner and only the first two rows. The
-two are feasible together, and the second is better conditioned, so it decides that and supplies the scale.
+two are feasible together, and the second is better conditioned. The value form must be posed in units that
+suit its solution; where no certificate is at hand to suggest them, the covariance form does.
 """
 
 import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq.game import with_room
-from bellproof.solvers.lq.uncertain import Candidate, Scaled, Uncertain, weightless
+from bellproof.solvers.lq import units
+from bellproof.solvers.lq.certificate import Certificate, Uncertain
+from bellproof.solvers.lq.game import cheapest, prove_near
+from bellproof.solvers.lq.scaling import Candidate, Scaled, weightless
 
 MAX_STATES = 30
 MAX_INPUTS = 30
@@ -41,21 +43,24 @@ class _Program:
     def __init__(self, problem: Uncertain, estimate: Candidate) -> None:
         import cvxpy as cp
 
-        T = _root(estimate.P, -0.5)
         n, m = problem.B.shape
-        self.cp, self.inverse = cp, np.linalg.inv(T)
+        self.cp, (self.inverse, T) = cp, _root(estimate.P)
         self.X = cp.Variable((n, n), symmetric=True)
-        self.Z = cp.Variable((m, n)) if problem.gain is None else problem.gain @ T @ self.X
-        self.state = T @ self.X
-        self.loop = self.inverse @ (problem.A @ self.state - problem.B @ self.Z)
+        self.state, K = T @ self.X, estimate.gain if problem.gain is None else problem.gain
+        self.Z = K @ T @ self.X
+        self.loop = self.inverse @ (problem.A - problem.B @ K) @ T @ self.X
+        if problem.gain is None:
+            R = problem.R + (estimate.b and problem.eps_b**2 / estimate.b) * np.eye(m)
+            unit, change = _root(R + problem.B.T @ estimate.P @ problem.B)[1], cp.Variable((m, n))
+            self.Z, self.loop = self.Z + unit @ change, self.loop - self.inverse @ problem.B @ unit @ change
         self.rows: list[tuple[Any, Any]] = []
         self.multipliers = []
         self.converged = False
-        for eps, C, unit in ((problem.eps_a, self.state, estimate.a), (problem.eps_b, self.Z, estimate.b)):
+        for eps, C, size in ((problem.eps_a, self.state, estimate.a), (problem.eps_b, self.Z, estimate.b)):
             weight = cp.Variable(nonneg=True) if eps else cp.Constant(0.0)
-            self.multipliers.append(unit * weight)
+            self.multipliers.append(size * weight)
             if eps:
-                self.rows.append((eps / math.sqrt(unit) * C, weight))
+                self.rows.append((eps / math.sqrt(size) * C, weight))
 
     def solve(
         self, cost: Any, epigraph: Any, noise: Floats, rows: list[tuple[Any, Any]], margin: float
@@ -89,18 +94,18 @@ def _covariance_form(problem: Uncertain, shape: Floats) -> float:
     """The least tr(Q X) + tr(R Z X^-1 Z') per state, under noise shape^-1; NaN if that is infeasible."""
     n, m = problem.B.shape
     program = _Program(problem, _guess(problem, shape, np.zeros((m, n))))
-    T = _root(shape, -0.5)
-    Q = T @ problem.Q @ T
+    T = _root(shape)[1]
+    Q = T.T @ problem.Q @ T
     cp, X, Z = program.cp, program.X, program.Z
     Y, unit = cp.Variable((m, m), symmetric=True), Q.trace() + problem.R.trace()
     cost = cp.trace(Q / unit @ X) + cp.trace(problem.R / unit @ Y)
     return program.solve(cost, [[Y, Z], [Z.T, X]], np.eye(n), [], 0.0) * unit / n
 
 
-def _root(M: Floats, power: float) -> Floats:
-    """M^power, with the eigenvalues of M kept positive."""
-    values, vectors = np.linalg.eigh(M)
-    return (vectors * np.maximum(values, 1e-14 * values[-1]) ** power) @ vectors.T
+def _root(M: Floats) -> tuple[Floats, Floats]:
+    """F and its inverse, where F'F = M, or a definite matrix that is within rounding of M."""
+    F = units.square_root(M, 1e-15)
+    return F, np.linalg.inv(F)
 
 
 def _value_form(problem: Uncertain, estimate: Candidate, margin: float) -> tuple[Candidate | None, bool]:
@@ -109,7 +114,7 @@ def _value_form(problem: Uncertain, estimate: Candidate, margin: float) -> tuple
     program = _Program(problem, estimate)
     cp, X, Z, inverse = program.cp, program.X, program.Z, program.inverse
     Y, W = cp.Variable((n, n), symmetric=True), inverse @ problem.W @ inverse.T
-    rows = [(_root(problem.Q, 0.5) @ program.state, 1.0), (_root(problem.R, 0.5) @ Z, 1.0)]
+    rows = [(_root(problem.Q)[0] @ program.state, 1.0), (_root(problem.R)[0] @ Z, 1.0)]
     epigraph = [[Y, np.eye(n)], [np.eye(n), X]]
     cost = program.solve(cp.trace(W / W.trace() @ Y), epigraph, np.zeros((n, n)), rows, margin)
     if math.isnan(cost) or not np.linalg.eigvalsh(X.value)[0] > 0:
@@ -124,8 +129,8 @@ def _shapes(problem: Uncertain) -> Iterator[Floats]:
     """Guesses at P, up to a factor: I, and the shape near the largest radii if that is very different."""
     identity = np.eye(len(problem.A))
     yield identity
-    nominal = weightless(problem)
-    if nominal and np.linalg.cond(P := nominal.P + 1e-7 * identity) > 100:
+    limit = weightless(problem)
+    if limit and np.linalg.cond(P := limit.nominal.P + 1e-7 * identity) > 100:
         yield P
 
 
@@ -138,34 +143,38 @@ def _alike(found: Candidate, estimate: Candidate) -> bool:
     return bool(1 / 20 < min(ratios) <= max(ratios) < 20)
 
 
-def _evaluated(found: Candidate, scaled: Scaled) -> Iterator[Candidate]:
-    """The least P for the solver's gain and multipliers, which may be good even where its own P isn't."""
-    problem = replace(scaled.problem, gain=np.ascontiguousarray(found.gain))
-    if (found.a > 0, found.b > 0) == (problem.eps_a > 0, problem.eps_b > 0):
-        yield from islice(with_room(problem, found.a, found.b, found.P, scaled.P), 3)
+def _proved(problem: Scaled, found: Candidate) -> list[Certificate | None]:
+    """The solver's point; and the least P for its gain and multipliers, which is often more accurate."""
+    if (found.a > 0, found.b > 0) != (problem.eps_a > 0, problem.eps_b > 0):
+        return []
+    fixed = replace(problem, gain=np.ascontiguousarray(found.gain))
+    return [problem.prove(found), prove_near(fixed, found, 1e-5, lambda *_: None)]
 
 
-def candidates(scaled: Scaled) -> Iterator[Candidate]:
-    """The SDP's solution; nothing if it is infeasible.
-
-    Each attempt is posed in the units of the one before, and leaves more room for the solver's errors.
-    If none is both accurate and accepted by the caller, all of them follow, cheapest first.
-    """
-    problem = scaled.problem
+def _first_estimate(problem: Scaled) -> Candidate | None:
+    """From the covariance form; None if that is infeasible."""
     for shape in _shapes(problem):
         if math.isfinite(size := _covariance_form(problem, shape)):
-            break
-    else:
-        return
-    estimate = _guess(problem, scaled.P + max(size - 1, 1e-3) * shape, scaled.K)
-    rough: list[Candidate] = []
-    for margin in (1e-8, 1e-8, 1e-8, 1e-9, 1e-9, 1e-7, 1e-7, 1e-6, 1e-5):
+            return _guess(problem, problem.nominal.P + max(size - 1, 1e-3) * shape, problem.nominal.gain)
+    return None
+
+
+def solve(problem: Scaled, known: Certificate | None) -> Certificate | None:
+    """The SDP's solution, or None. A `known` certificate sets the units, and what counts as accurate.
+
+    Each further attempt is posed in the units of the one before, with another margin for the solver's errors.
+    """
+    if (estimate := problem.candidate(known) if known else _first_estimate(problem)) is None:
+        return None
+    best = None
+    for margin in (1e-8, 1e-9, 1e-10) if known else (1e-8, 1e-8, 1e-8, 1e-9, 1e-9, 1e-7, 1e-7, 1e-6, 1e-5):
         found, converged = _value_form(problem, estimate, margin)
         if found is None:
             estimate = _guess(problem, 10 * estimate.P, estimate.gain)
             continue
-        if converged and margin <= 1e-8 and _alike(found, estimate):
-            yield found
-        rough += [found, *_evaluated(found, scaled)]
+        best = cheapest([best, *_proved(problem, found)])
+        settled = converged and margin <= 1e-8 and _alike(found, estimate)
+        if best and (best.cost_bound <= known.cost_bound * (1 + 1e-4) if known else settled):
+            break
         estimate = found._replace(a=max(found.a, estimate.a / 1e3), b=max(found.b, estimate.b / 1e3))
-    yield from sorted(rough, key=lambda each: np.vdot(each.P, problem.W))
+    return best

@@ -61,10 +61,12 @@ class Ball:
         factor of a matrix slightly below D M D, and nothing rests on its accuracy.
         """
         n = len(self.mid)
-        halves = np.frexp(self.mid.diagonal())[1] // 2
+        roots = np.sqrt(np.abs(self.mid.diagonal()))
+        expected = self.radius + (2 * n + 8) * EPS * np.outer(roots, roots)  # a forecast of E's errors
+        halves = np.frexp(expected.diagonal())[1] // 2
         powers = -halves[:, None] - halves
         scaled = Ball(np.ldexp(self.mid, powers), _up(np.ldexp(self.radius, powers), 0))
-        shift = 2 * scaled.radius.sum(axis=1) + 4 * n * (n + 4) * EPS
+        shift = 1.01 * np.ldexp(expected, powers).sum(axis=1)
         factor = np.ascontiguousarray(scaled.mid - np.diag(shift))
         if not cholesky(factor):
             return False

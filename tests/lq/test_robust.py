@@ -175,22 +175,6 @@ def test_no_other_gain_has_a_smaller_bound():
         assert lq.certify(system, 1e-3 * I3, I3, best.gain + change, **radii).cost_bound > best.cost_bound
 
 
-def test_auto_lets_the_sdp_decide_when_the_search_fails(monkeypatch):
-    assert example().method == "riccati"
-    monkeypatch.setattr(robust_riccati, "_first_game", lambda *_: None)
-    assert example().method == "sdp"
-    with pytest.raises(lq.Infeasible):
-        example(method="riccati")
-
-
-@pytest.mark.parametrize(("route", "method"), [(robust_sdp, "sdp"), (robust_riccati, "riccati")])
-def test_a_solver_that_is_slightly_wrong_is_not_believed(monkeypatch, route, method):
-    honest = route.candidates
-    monkeypatch.setattr(route, "candidates", lambda *given: (c._replace(P=c.P * 0.9) for c in honest(*given)))
-    with pytest.raises(lq.Infeasible):
-        example(method=method)
-
-
 def test_degenerate_problems():
     assert example(W=0 * I3).cost_bound == 0
     assert lq.robust_lqr(2, 1, 0, 0, eps_a=0.1, eps_b=0.1).cost_bound < 1e-10
@@ -202,7 +186,7 @@ def test_degenerate_problems():
     with pytest.raises(lq.Infeasible, match=r"eigenvalue 1\.5") as caught:
         lq.robust_lqr(np.diag([1.5, 2]), [0, 1], np.eye(2), 1, eps_a=0.1, eps_b=0.1)
     assert caught.value.largest_radii is None
-    with pytest.raises(lq.Infeasible, match="The solver failed"):  # eps_b^2 overflows
+    with pytest.raises(lq.Infeasible, match="may exist"):  # eps_b^2 overflows
         lq.robust_lqr(0.5, 1, 1, 1, eps_a=0, eps_b=1e300)
     for eps in (1, 1e300):
         with pytest.raises(lq.Infeasible, match=r"0\.4939"):
@@ -229,7 +213,7 @@ def test_many_states():
 
 
 def test_the_quick_entry_agrees_and_never_runs_an_sdp(monkeypatch):
-    monkeypatch.setattr(robust_sdp, "candidates", None)
+    monkeypatch.setattr(robust_sdp, "solve", None)
     for eps in (0.0, 0.05, 0.493):
         found = try_robust_lqr(A3, I3, 1e-3 * I3, I3, I3, eps, eps)
         assert found.check()

@@ -50,7 +50,7 @@ class Improver:
         mine = self.policy, self.chain, self.rewards
 
         def work(first: int, last: int) -> int:
-            listed = np.empty((2, min(BATCH, len(out)) * rewards.shape[1] + 1), np.uint32)
+            listed = np.empty((2, min(BATCH, len(out)) * rewards.shape[1]), np.uint32)
             return _improve(rows, rewards, discount, values, out, *mine, *ceilings, listed, first, last)
 
         changes = sum(split(work, len(out), 2 * self.entries))

@@ -29,6 +29,8 @@ def solve(
     tol: the largest error allowed in any value; by default 1e-8 of the largest value.
     method: "auto", "policy_iteration", "value_iteration", "modified_policy_iteration" or "linear_program".
     horizon: a number of decisions, solved by backward induction from `final_values` [s], zero by default.
+
+    Returns `values` [s], `policy` [s], `q` [s, a] and `error_bound`; with a horizon, time is a first axis.
     """
     validate.choice("method", method, discounted.METHODS)
     problem = _problem(model)
@@ -49,6 +51,8 @@ def evaluate(
     """The solution of V(s) = sum over a of policy(a | s) q(s, a). The other arguments are as in `solve`.
 
     policy: an action for each state, [s], or the probability of each, [s, a].
+
+    Returns `values` [s], `q` [s, a] and `error_bound`; with a horizon, time is a first axis.
     """
     problem = _problem(model)
     following = _mixed if validate.floats("policy", policy).ndim > 1 else _deterministic
@@ -58,7 +62,7 @@ def evaluate(
 
 
 def improve(model: MDP, values: ArrayLike, policy: ArrayLike | None = None) -> Ints:
-    """The improvement step: for each state, the action with the best q(s, a) under `values` [s].
+    """The improvement step: for each state, [s], the action with the best q(s, a) under `values` [s].
 
     Among actions whose q tie to within rounding, it keeps that of `policy` [s], or else takes the first.
     """

@@ -32,13 +32,9 @@ def test_weighted_means_survive_any_cancellation():
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_weighted_means_of_infinite_payoffs_and_of_none():
-    weights, payoffs = np.array([0, 1, 0.5, 0.5, 0.5, 0.5]), np.array([np.inf, 2, np.inf, 1, 1, -np.inf])
-    assert sums.weighted_means(np.array([0, 2, 2, 4, 6]), weights, payoffs).tolist() == [
-        2,
-        0,
-        np.inf,
-        -np.inf,
-    ]
+    weights, payoffs = np.array([0, 1] + [0.5] * 6), np.array([np.inf, 2, 3, 5, np.inf, 1, 1, -np.inf])
+    means = sums.weighted_means(np.array([0, 2, 4, 4, 6, 8]), weights, payoffs)
+    assert means.tolist() == [2, 4, 0, np.inf, -np.inf]
 
 
 @pytest.mark.parametrize(
@@ -127,6 +123,7 @@ def test_the_distance_to_limits_allows_for_their_rounding():
         )
         found = tolerance.distance(*np.float64([[value], [low], [high]]))
         assert furthest <= found <= furthest * (1 + 8 * Fraction(U)) + 2 * U * abs(value)
+    assert tolerance.distance(*np.ones((3, 1))) == 2 * U
 
 
 def test_tolerances():

@@ -61,6 +61,7 @@ def follow(P, r, rounding, sequence, dense):
     improver, states = improvement.Improver(problem), np.arange(n)
     assert_array_equal(improver.policy, r.argmax(axis=1))
     assert_array_equal(improver._rivals, np.sort(r)[:, -2])
+    assert improver.entries == (n * n if dense else (P > 0).sum(axis=2).max(axis=1).sum())
     for values in sequence:
         held, out = improver.policy.copy(), np.empty(n)
         *found, changes = improver.improve(values, out)
@@ -111,11 +112,33 @@ def test_the_ceilings_by_hand(few, rival, monkeypatch):
     assert improver._drift == -2.75 + 0.75 * 2 + (8 + 6 + 2.75) / 32
 
 
+@pytest.mark.parametrize(("reward", "rival"), [(1.75, -1), (1.875, 1.875 - 0.75 * 8)])
+def test_a_row_is_read_only_if_its_ceiling_is_above_the_best(reward, rival, monkeypatch):
+    """The best q is 2 - 3, and the other's ceiling is its reward - 3 + 8 / 32."""
+    monkeypatch.setattr(improvement, "FEW_ENTRIES", 0)
+    problem = exact.coarse_problem(np.eye(2)[[[0, 1], [0, 1]]], [[2, reward]] * 2, 0.75, 1 / 64)
+    improver = improvement.Improver(problem)
+    improver._rivals[0] = np.inf
+    improver.improve(np.array([-4.0, -8]), np.empty(2))
+    assert improver._rivals[0] + improver._drift == rival
+
+
 def test_ceilings_left_by_far_larger_values_are_forgotten():
     improver = improvement.Improver(exact.coarse_problem([[[1], [1]]], [[2, 1]], 0.75, 1 / 64))
-    for value, forgotten in (-4096, False), (-4096, False), (-1, False), (-1, True), (0, False), (0, False):
-        improver.improve(np.float64([value]), np.empty(1))
+    for value, drift, forgotten in (0.5, -99, True), (0.5, 99, True), (0.5, 9, False), (0, 9, False):
+        improver._drift, improver._rivals[0] = drift, -999
+        improver.improve(np.float64([value]) / 4, np.empty(1))
         assert (improver._drift == 0) == (improver._rivals[0] == np.inf) == forgotten
+    improver.improve(np.zeros(1), np.empty(1))
+    assert improver._drift > 9
+
+
+@pytest.mark.parametrize(("gap", "second"), [(1 / 8, 4 + 1 / 8), (3 / 16, 4 + 3 / 4)])
+def test_small_models_stop_once_rounding_explains_half_the_bound(gap, second):
+    """The first bound is 4.5 gap + size / 3, to be compared with 2 rounding size / (1 - discount)."""
+    problem, values = exact.coarse_problem(np.eye(2), [[1], [1 + gap]], 0.75, 1 / 16), np.empty(2)
+    small.policy_iteration(*problem, values, np.empty(2, np.int64))
+    assert values.tolist() == [4, second]
 
 
 def test_small_models_are_solved_to_rounding_in_one_call():
@@ -147,10 +170,11 @@ def test_a_horizon_with_nothing_or_next_to_nothing():
         assert horizon.solve(exact.coarse_problem([[[1]]], [[reward]], 1, 1 / 64), 1.0, 1, 0.0)[2] == bound
 
 
-@pytest.mark.parametrize(("name", "value"), [("SLICE", 24), ("SLICE", 12), ("ENTRIES_PER_THREAD", 1)])
-def test_a_horizon_taken_in_slices(name, value, monkeypatch):
-    monkeypatch.setattr(horizon, name, value)
-    values, _, _ = horizon.solve(
-        exact.coarse_problem([[[0, 1]], [[1, 0]]], [[1], [0]], 1, 1e-15), None, 5, 0.0
-    )
-    assert values.T.tolist() == [[3, 2, 2, 1, 1, 0], [2, 2, 1, 1, 0, 0]]
+@pytest.mark.parametrize(("per_thread", "lengths"), [(2, [2, 2, 1]), (1, [1] * 5)])
+def test_a_horizon_is_taken_in_slices_and_threads_meet_after_each_step(per_thread, lengths, monkeypatch):
+    taken, split = [], horizon.split
+    monkeypatch.setattr(horizon, "SLICE", 24)
+    monkeypatch.setattr(horizon, "ENTRIES_PER_THREAD", per_thread)
+    monkeypatch.setattr(horizon, "split", lambda *x: taken.append(len(x[-1])) or split(*x))
+    values, _, _ = horizon.solve(exact.coarse_problem([[0, 1], [1, 0]], [[1], [0]], 1, 1e-15), None, 5, 0.0)
+    assert values.T.tolist() == [[3, 2, 2, 1, 1, 0], [2, 2, 1, 1, 0, 0]] and taken == lengths

@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bellproof.solvers import mdp
-from bellproof.solvers.mdp import discounted, horizon, intake, planning, refinement, rows
+from bellproof.solvers.common.progress import Progress
+from bellproof.solvers.mdp import discounted, horizon, intake, planning, refinement, rows, small, tolerance
 from tests.mdp import exact
 
 U = 2.0**-53
@@ -37,16 +38,55 @@ def test_every_route(route, discount, tol):
 
 
 @pytest.mark.parametrize("method", discounted.METHODS)
-def test_each_method_is_the_one_that_runs(method, monkeypatch):
-    """On a cycle, which mixes too slowly for "auto" to stay with backups."""
-    ran, owner = [], discounted._Iteration
-    monkeypatch.setattr(discounted.small, "MAX_STATES", 0)
+@pytest.mark.parametrize("kind", ["small", "sparse", "dense"])
+def test_each_method_is_the_one_that_runs(kind, method, monkeypatch, request):
+    """Each is replaced by one that gets nowhere, so that all that may follow it does."""
+    ran, owner, finish = [], discounted._Iteration, discounted._Iteration.policy_iteration
+    monkeypatch.setattr(small, "MAX_STATES", 1 if kind == "sparse" else 2)
+    if kind == "dense":
+        request.getfixturevalue("uncopied")
     monkeypatch.setattr(discounted, "linear_program", lambda _: ran.append("linear_program") or np.zeros(2))
+    monkeypatch.setattr(
+        owner, "policy_iteration", lambda me, ahead: ran.append(ahead > 1) or finish(me, ahead)
+    )
     for name in "value_iteration", "modified_policy_iteration", "ordered_policy_iteration":
         monkeypatch.setattr(owner, name, lambda *_, name=name: ran.append(name))
     check(np.eye(2)[[[1], [0]]], np.array([[1.0], [0]]), 0.9, None, method)
-    automatic = ["modified_policy_iteration", "ordered_policy_iteration"]
-    assert ran == {"auto": automatic, "policy_iteration": []}.get(method, [method])
+    automatic = ["modified_policy_iteration", *["ordered_policy_iteration"] * (kind == "sparse"), True]
+    expected = {"auto": automatic, "policy_iteration": [False]}
+    assert ran == ([] if kind == "small" and method in expected else expected.get(method, [method, False]))
+
+
+@pytest.mark.parametrize("reward", [0, 1e300])
+def test_the_edges_of_what_a_small_model_may_hold(reward, monkeypatch):
+    monkeypatch.setattr(discounted, "_Iteration", None)
+    assert mdp.solve(mdp.MDP([[[1]]], rewards=[[reward]], discount=0)).values == reward
+
+
+def test_a_right_answer_from_the_linear_program_is_only_certified(monkeypatch):
+    monkeypatch.setattr(discounted, "linear_program", lambda _: np.array([-4.0, -2]))
+    monkeypatch.setattr(discounted.Evaluator, "refine", None)
+    model = mdp.MDP(np.eye(2)[[[1], [0]]], costs=[[3], [0]], discount=0.5)
+    assert mdp.solve(model, method="linear_program").values.tolist() == [4, 2]
+
+
+@pytest.mark.parametrize(("tol", "goal"), [(0.0, 0.5), (2.0, 2.0), (None, 0.5)])
+def test_iteration_ends_at_the_tolerance_or_where_rounding_stops_it(tol, goal):
+    """Rounding alone accounts for a bound of 1/4. A last residual adds four times itself to that."""
+    problem = exact.coarse_problem([[[1]]], [[1]], 0.75, 1 / 64)
+    iteration = discounted._Iteration(problem, tol, Progress("", None))
+    for bound in np.nextafter(goal, 9), goal:
+        iteration.take_stock(bound, 4.0)
+        assert iteration.finished == (bound == goal)
+    assert 0.4 * (goal - 0.25) < 4 * iteration.final_residual < 0.9 * (goal - 0.25)
+
+
+def test_the_default_tolerance_sets_the_last_residual():
+    iteration = discounted._Iteration(
+        exact.coarse_problem([[[1]]], [[1]], 0.75, 0.0), None, Progress("", None)
+    )
+    iteration.take_stock(1.0, 0.5)
+    assert 0.9 < 4 * iteration.final_residual / (tolerance.RELATIVE * 0.5) < 1
 
 
 @pytest.mark.parametrize("method", ["value_iteration", "modified_policy_iteration"])
@@ -73,25 +113,32 @@ def test_the_tolerance_that_a_refusal_names_is_reached(route):
     assert check(P, R, 0.999, float(str(refusal.value).split()[-1])).error_bound < 1e-9
 
 
-@pytest.mark.parametrize("error", [-1, 1])
-def test_refinement_covers_rewards_and_inner_solutions_that_err(error):
-    """One state, whose value is 4 times its reward. Each inner solution is off by all of its bound."""
-    problem, asked = exact.coarse_problem([[[1]]], [[2]], 0.75, 1 / 64), []
+@pytest.mark.parametrize(("below", "above"), [(1 / 4, 0), (0, 1 / 4)])
+def test_refinement_covers_rewards_and_inner_solutions_that_err(below, above):
+    """One state, worth 4 times its reward. An inner solution errs by its bound, which counts twice."""
+    problem, asked, errors = exact.coarse_problem([[[1]]], [[2]], 0.75, 1 / 64), [], [below / 2, -above / 2]
 
     def solve(shaped, tol):
         asked.append(tol)
-        return 4 * shaped.rewards[0] + error / 4, shaped.rewards[0], 1 / 4
+        return 4 * shaped.rewards[0] + errors[0], shaped.rewards[0], abs(errors.pop(0))
 
     values, policy, bound = refinement.refine(problem, 1.0, (np.array([4.0]), None, 9.0), solve)
-    assert values == 8 + error / 4 and policy == 1 - 3 / 64 and asked == [4 * U] * 2
-    assert abs(values - 8) + 4 * 3 / 64 <= bound == pytest.approx(4 * 3 / 64 + 2 / 4)
+    assert values == 8 + (below - above) / 4 and policy == 1 - 3 / 64 and asked == [4 * U] * 2
+    assert abs(values - 8) + 4 * 3 / 64 <= bound == pytest.approx(4 * 3 / 64 + 3 / 16)
 
 
 def test_refinement_allows_for_underflow():
-    """Among the smallest floats, an error isn't relative to the size of anything."""
-    model = mdp.MDP(np.eye(2)[[[1], [1]]], rewards=[[0], [5e-324]], discount=0.5)
-    with pytest.raises(ValueError, match=r"reached is \S+e-30\d"):
-        mdp.solve(model)
+    """Three quarters of the smallest float rounds to all of it, so the residual seems to be 0."""
+    problem, answer = exact.coarse_problem([[[1]]], [[5e-324]], 0.25, 15 * U), (np.array([5e-324]), None, 1.0)
+    values, _, bound = refinement.refine(problem, 1e-9, answer, lambda *_: (np.zeros(1), None, 0.0))
+    assert 0 < abs(Fraction(values[0]) - Fraction(5e-324) * Fraction(4, 3)) <= bound < 1e-300
+
+
+@pytest.mark.parametrize(("before", "policy"), [(1, "old"), (2, "new")])
+def test_refinement_that_gains_nothing_or_only_half_is_the_last(before, policy):
+    problem, left = exact.coarse_problem([[[1]]], [[0]], 0.75, 0.0), [0.5, 0.5]
+    answer = np.zeros(1), "old", before * (1 + 8 * U)
+    assert refinement.refine(problem, 0.0, answer, lambda *_: (np.zeros(1), "new", left.pop()))[1] == policy
 
 
 @pytest.mark.parametrize(
@@ -127,6 +174,12 @@ def test_refusals(reward, discount, options, message):
     model = mdp.MDP(np.eye(2)[:, None], rewards=[[reward], [0]], discount=discount)
     with pytest.raises(ValueError, match=message):
         mdp.solve(model, **options)
+
+
+@pytest.mark.parametrize("discount", [-0.5, 1.5])
+def test_a_discount_out_of_range(discount):
+    with pytest.raises(ValueError, match="discount is"):
+        mdp.MDP(P, rewards=R, discount=discount)
 
 
 def test_a_horizon_that_does_not_fit(monkeypatch):
@@ -166,11 +219,12 @@ def test_evaluation(route, policy, discount):
     assert exact.distance(result.values, truth) <= result.error_bound <= 1e-8 * abs(truth).max()
 
 
-def test_a_random_policy_is_allowed_its_own_rounding(route):
+def test_a_random_policy_is_allowed_its_own_rounding(route, monkeypatch):
     """Each weight is a quotient of a sum of A numbers; that, the product and a dense sum count twice."""
+    monkeypatch.setattr(intake, "TINY_MODEL", 0)
     model = mdp.MDP(P, rewards=R, discount=0.5)
     mixed = planning._mixed(model, planning._problem(model), [[0.5, 0.5], [1, 0], [0.5, 0.5]])
-    longer = 0 if model._checksums else rows.depth(2 * 3)
+    longer = 0 if model._checksums else rows.depth((P > 0).sum(axis=(1, 2)).max())
     assert mixed.rounding == model._rounding + (4 * (2 + 1) + longer) * U
 
 

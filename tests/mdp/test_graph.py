@@ -66,6 +66,19 @@ def test_steering_takes_the_likeliest_way_on():
     assert found.steer(np.ones(16, bool), np.arange(4) < 2)[1].tolist() == [-1, -1, 9, 12]
 
 
+def test_steering_the_first_and_the_last_rows():
+    P = np.array([[0, 0.5, 0.5], [0.75, 0, 0.25], [0, 1, 0], [0, 1, 0], [0, 0, 1], [0, 1, 0]])
+    found = graph.Graph(sparse.csr_array(P))
+    assert found.steer(np.ones(6, bool), np.arange(3) == 1)[1].tolist() == [0, -1, 5]
+    assert found.steer(np.ones(6, bool), np.arange(3) == 2)[1].tolist() == [0, -1, -1]
+    P[0], P[1] = [0, 0, 1], [1, 0, 0]
+    assert graph.Graph(sparse.csr_array(P)).steer(np.ones(6, bool), np.arange(3) == 1)[1].tolist() == [
+        0,
+        -1,
+        5,
+    ]
+
+
 @pytest.fixture
 def places():
     """States 0 and 2 are one place, which can stop. Rows 0 and 4 wander; row 5 stays, but at a price."""

@@ -103,6 +103,21 @@ def test_the_row_of_an_unavailable_action_is_harmless(make, row):
     assert model._rounding <= intake.backup_error(2, 8 * U * (model._checksums is not None))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_empty_row_of_an_unavailable_action_is_no_fault(make, sign, monkeypatch):
+    given, rewards = edited(P, (0, 1), 0), edited(R, (0, 1), -np.inf)
+    assert_allclose(make(given * (1 + 1e-6), rewards, sign).transitions, given, rtol=1e-15)
+    with pytest.raises(ValueError, match=r"transitions\[1, 1\] sums to 0,"):
+        make(edited(P, (1, 1), 0), rewards, sign)
+    monkeypatch.setattr(intake, "check_actions", None)  # the slow search for what is wrong
+    make(given, rewards, sign)
+
+
+@pytest.mark.parametrize(("n", "stored"), [(32, 32 * 32), (33, 33)])
+def test_only_a_tiny_model_keeps_its_zeros(n, stored):
+    assert mdp.MDP(np.eye(n)[:, None], costs=np.ones((n, 1)), discount=0.5)._rows[3].size == stored
+
+
 def test_a_long_row_is_summed_in_blocks():
     """Added one by one, all the small entries would be lost, and the row would pass for summing to 1."""
     row, first = np.array([1] + [U / 2] * 1024), np.zeros(1025, np.int64)
@@ -173,6 +188,16 @@ def test_an_edit_that_spoils_the_best_action_is_refused(uncopied, discount, hori
     for use in (lambda: mdp.solve(model, horizon=horizon)), (lambda: result.q):
         with pytest.raises(ValueError, match="was changed"):
             use()
+
+
+def test_an_edit_is_noticed_among_large_costs_and_before_it_can_mislead(uncopied):
+    given = np.eye(2)[[[1, 0], [1, 1]]]
+    discounted = mdp.MDP(given, costs=[[12, 11], [5, 5]], discount=0.5)
+    ending = mdp.MDP(given, costs=[[1, 1], [0, 0]], discount=1)
+    given[0, 0] = 1, 0
+    for model in discounted, ending:
+        with pytest.raises(ValueError, match="was changed"):
+            mdp.solve(model)
 
 
 def test_an_edit_to_a_hopeless_action_changes_nothing(uncopied):

@@ -1,5 +1,7 @@
 """Discount 1 on tiny models: the two inequalities behind the bound, and each way to a refusal."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -139,7 +141,9 @@ def test_a_finer_grain_is_tried_only_when_it_is_needed():
     for tol, floor in (1e-8, 1024), (1e-9, 1.024), (1.4e-11, 1.024e-3):
         result = mdp.solve(model, tol)
         assert (
-            abs(result.values[0] - 1024) <= result.error_bound == pytest.approx(step * (floor + 2), rel=0.2)
+            abs(result.values[0] - 1024)
+            <= result.error_bound
+            == pytest.approx(step * (floor + 2), rel=0.2, abs=0)
         )
 
 
@@ -188,3 +192,71 @@ def test_a_chain_is_crossed_in_a_leap(monkeypatch):
     search = iteration(moves(*([n, s + 1] for s in range(n))), r, range(0, 2 * n, 2), 1e-15)
     assert_allclose(search.optimise(np.zeros((2, n + 1)), CHARGE)[0, :n], 1)
     assert len(rounds) == 2
+
+
+def test_leaps_grow_rarer_and_move_only_places_that_have_something_to_gain(monkeypatch):
+    n, leaps = 9, []
+    monkeypatch.setattr(undiscounted, "FIRST_LEAP", 1)
+    r = ending([[0.5, s == n - 1] for s in range(n)])
+    r[:2] = [0.75, 0], [0.5, -0.25]
+    r[2, 0] = 0.875
+    search = iteration(moves(*([n, s + 1] for s in range(n))), r, range(0, 2 * n, 2), 1e-15)
+    search.leap = lambda values, extra, better, poorer: leaps.append((np.flatnonzero(better), ~poorer))
+    search.optimise(np.zeros((2, n + 1)), CHARGE)
+    assert [better.tolist() for better, _ in leaps] == [[1, 8], [6], [2]]
+    assert not leaps[0][1].any()
+
+
+class Fractional:
+    """An evaluator that takes only a share of the step, on a chain that stops at once."""
+
+    def __init__(self, share):
+        self.share, self.calls = share, []
+
+    def refine(self, chain, residual, step, target, same_flow):
+        self.calls.append((residual.copy(), target, same_flow))
+        step += self.share * residual
+
+
+@pytest.mark.parametrize(("share", "gives_up"), [(0.55, False), (0.5, False), (0.45, True)])
+def test_evaluation_gives_up_after_five_steps_that_fail_to_halve_the_residual(share, gives_up):
+    search = iteration(moves([1]), ending([[1]]), [0], 2.0**-20)
+    search.evaluator = Fractional(share)
+    with pytest.raises(ValueError, match="so long") if gives_up else contextlib.nullcontext():
+        assert search.evaluate(np.zeros((2, 2)), 0)[0, 0] == pytest.approx(1, abs=2e-6)
+    assert (len(search.evaluator.calls) == 1 + 5) == gives_up
+    assert [same for *_, same in search.evaluator.calls[:2]] == [False, True]
+
+
+def test_evaluation_leaves_alone_what_is_within_a_quarter_of_its_noise():
+    search, noise = iteration(moves([3], [3], [3]), ending([[1]] * 3), [0, 1, 2]), 3 / 1024
+    search.evaluator = Fractional(1)
+    search.evaluate(np.array([[0, 1 - 0.23 * noise, 1 - 0.27 * noise, 0], [0] * 4]), 0)
+    ((residual, target, _),) = search.evaluator.calls
+    assert_allclose([*residual, target], [1, 0, 0.27 * noise, 0, 1 / 1024 / 8], rtol=1e-3)
+
+
+def test_choices_that_earn_nothing_are_worth_exactly_nothing():
+    search = iteration(moves([1]), ending([[0]]), [0])
+    search.evaluator = None
+    assert not search.evaluate(np.ones((2, 2)), CHARGE).any()
+
+
+@pytest.mark.parametrize(("tol", "merges"), [(2.3, False), (1.7, True), (None, False)])
+def test_plateaus_are_tried_when_the_ceiling_takes_half_the_tolerance(tol, merges, monkeypatch):
+    """One step, with three noises of 3 rounding times the value. `tol` is in units of that."""
+    steps, rounding, value = [], 2.0**-40, 0.25
+    monkeypatch.setattr(
+        undiscounted._Iteration, "merged_ceiling", lambda _, x, step: steps.append(step) or x + 1
+    )
+    problem, width = exact.coarse_problem(moves([1]), ending([[value]]), 1, rounding), 9 * rounding * value
+    assert undiscounted.solve(problem, tol and tol * width, "auto")[2] == pytest.approx(
+        width, rel=0.01, abs=0
+    )
+    assert steps == [step * value for step in undiscounted.PLATEAUS] * merges
+
+
+def test_an_answer_is_kept_if_the_next_grain_fails(monkeypatch):
+    monkeypatch.setattr(undiscounted, "GRAINS", (1.0, 2.0**60))
+    problem = exact.coarse_problem(moves([1]), ending([[1]]), 1, 2.0**-40)
+    assert undiscounted.solve(problem, 9.5 * 2.0**-40, "auto")[0].tolist() == [1, 0]

@@ -94,7 +94,7 @@ def follow(graph: Graph, edge: int, states: Ints, mass: Floats) -> int:
     """
     mixed = np.uint64(0)
     for i in range(len(states)):
-        rounded = np.uint64(np.int64(math.log(mass[i]) * 2.0**36 - 0.5))
+        rounded = np.uint64(np.int64(math.log(mass[i]) * 2.0**36))
         mixed = (mixed ^ rounded) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(states[i])
         mixed ^= mixed >> np.uint64(29)
     key = np.int64(mixed)

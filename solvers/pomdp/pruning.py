@@ -102,11 +102,9 @@ def _filter(parts: Floats, edges: Ints, tolerance: float, most: int, stop: Ints)
                         _compare(room.mixture, parts[i], shelved, j, end, shortfall, room.scores)
                         shortfall[j] = margin
                         break
-                    best = (
-                        _best_candidate(shelved, edges, margin, room, winner)
-                        if verdict == WITNESS
-                        else winner
-                    )
+                    best = winner
+                    if verdict == WITNESS:
+                        best = _best_candidate(shelved, edges, margin, room, winner)
                     winner = (g, i, j) if best == winner else best  # in any doubt, keep the candidate itself
                     if count >= most:
                         return survivors[:0], 0.0

@@ -81,7 +81,8 @@ def look_ahead(
     size = size_of_values(model, np.sum(model.discount ** np.arange(horizon)))
     noise = size * (2.0**IGNORED_BITS * EPS + backup_rounding(model)) + underflow(model)
     error_bound = tail.error_bound + depth * noise
-    return LookAhead(float(model.sign * values[0]), int(q[0].argmax()), model.sign * q[0], float(error_bound))
+    action, q = int(q[0].argmax()), model.sign * q[0] + 0.0
+    return LookAhead(float(q[action]), action, q, float(error_bound))
 
 
 class _Outgrown(Exception):

@@ -63,13 +63,13 @@ def corner_bound(points: Points, states: Ints, mass: Floats) -> int:
 
 
 @inner
-def lower_upper(points: Points, graph: Graph, edge: Record, states: Ints, mass: Floats) -> int:
-    """Bring an edge's upper bound up to date. Returns the point that lowered it most, or NONE."""
+def lower_upper(points: Points, graph: Graph, edge: Record, states: Ints, mass: Floats) -> None:
+    """Bring an edge's upper bound up to date."""
     if edge.points_seen == points.used[EVER] and edge.upper < np.inf:
-        return NONE
+        return
     belief, heights, peak, count = points.belief, points.heights, points.peak, points.used[LISTED]
     lead = corner_bound(points, states, mass)
-    upper, reach, best = min(edge.upper, heights[lead]), points.reach[lead], NONE
+    upper, reach = min(edge.upper, heights[lead]), points.reach[lead]
     needed = heights[lead] - upper
     for i in range(len(states)):
         belief[states[i]] = mass[i]
@@ -87,11 +87,10 @@ def lower_upper(points: Points, graph: Graph, edge: Record, states: Ints, mass: 
             for a in range(len(heights)):
                 value = max(value, heights[a] - c * points.gain[k, a])
             if value < upper:
-                upper, needed, best = value, heights[lead] - value, k
+                upper, needed = value, heights[lead] - value
     for i in range(len(states)):
         belief[states[i]] = 0.0
     edge.upper, edge.points_seen = upper, points.used[EVER]
-    return best
 
 
 @inner

@@ -43,7 +43,7 @@ class AlphaVectors:
     def value(self, belief: ArrayLike | None = None) -> float:
         """The best of vectors[k] . belief."""
         values = self.vectors @ as_belief(self.model, belief)
-        return float(values[np.argmax(self.model.sign * values)]) + 0.0
+        return float(values[np.argmax(self.model.sign * values)])
 
     def action(self, belief: ArrayLike | None = None) -> int:
         """The first action of the best plan."""

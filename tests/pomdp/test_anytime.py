@@ -107,3 +107,13 @@ def test_a_huge_penalty_that_can_be_avoided_costs_no_accuracy(seed):
 def test_a_discount_near_one_converges_or_says_that_it_cannot():
     assert pomdp.solve(pomdp.tiger(discount=0.99), gap=0.01, time_limit=60).converged
     assert pomdp.solve(pomdp.tiger(discount=1 - 1e-15), time_limit=0.1).stopped_by == "rounding"
+
+
+def test_the_search_moves_to_more_room_without_losing_anything(monkeypatch):
+    model, moves, move = random_model(2, shape=(4, 2, 2), discount=0.95), [], anytime._Work._move
+    roomy = pomdp.solve(model, gap=1e-3, time_limit=60)
+    monkeypatch.setattr(anytime, "MEMORY", (2**16, 2**17, 2**26))
+    monkeypatch.setattr(anytime._Work, "_move", lambda work, size: moves.append(size) or move(work, size))
+    moved = pomdp.solve(model, gap=1e-3, time_limit=60)
+    assert moves == [2**17, 2**26] and moved.converged
+    assert max(roomy.lower, moved.lower) < min(roomy.upper, moved.upper)

@@ -132,6 +132,9 @@ def test_a_point_counts_once_with_its_latest_values():
     saw.add(half, [1, 9])
     assert saw.bound(half) == 1
     saw.add(half, [3, 0])
+    assert (
+        saw.points.reach[:, :2].tolist() == [[0, 2], [0, 0]] and saw.points.reach[0, -1] > 1e300
+    )  # untouched
     assert (saw.bound(half), saw.tidy(), saw.bound([0.75, 0.25])) == (3, [0], 3.5)
 
 
@@ -289,7 +292,7 @@ def test_when_the_gap_is_as_small_as_asked(monkeypatch, reward, gap, bounds, sto
 def test_rounding_widens_the_bounds_and_limits_the_gap(monkeypatch):
     monkeypatch.setattr(anytime, "search_rounding", lambda _: (0.125, 0.25))
     model = pomdp.POMDP([[[1]]], [[[1]]], costs=[[3]], discount=0.5)
-    solution = pomdp.solve(model)
+    solution = pomdp.solve(model, time_limit=0.01)
     assert (solution.lower, solution.upper, solution.stopped_by) == (5.75, 6.25, "rounding")
     assert not solution.converged and pomdp.solve(model, gap=2).converged
     with pytest.raises(ValueError, match=r"gap=1\.9 is beyond floating point .* 2\.2 is in reach"):
@@ -319,3 +322,63 @@ def test_the_controller_keeps_what_its_plans_go_on_with_or_their_heirs(
     plans.heir[:3], plans.shelved[0], plans.used[lower_bound.SHELVED] = [1, 2, 3], 6, 1
     policy = controller.controller(staying([[0], [0]], 0.5), plans)
     assert (policy.vectors.tolist(), policy.successors[:, 0].tolist()) == (vectors, successors)
+
+
+def test_a_plan_gives_way_to_the_newest_that_is_as_good_everywhere():
+    vectors, heir = np.array([[0, 0], [5, 0], [1, 1], [2, 2], [2, 2], [-1, 9.0]]), np.arange(6)
+    controller._find_heirs(vectors, np.arange(6), heir)
+    assert heir.tolist() == [4, 1, 4, 4, 4, 5]
+    controller._find_heirs(vectors, np.array([0, 2, 3]), heir := np.arange(6))
+    assert heir.tolist() == [3, 1, 3, 3, 4, 5]
+    controller._find_heirs(vectors[3::-3], np.arange(2), heir := np.arange(2))
+    assert heir.tolist() == [0, 0]
+
+
+def test_sweeps_double_until_they_fill_a_slice_of_time(monkeypatch):
+    counts = []
+
+    def sweep(tables, blind, sweeps, q, previous):
+        counts.append(sweeps)
+        q[:] = [[0, 0], [0, 0]] if len(counts) == 20 else [[-9, 0], [0, 0]]
+
+    monkeypatch.setattr(first_bounds, "_sweep", sweep)
+    first_bounds.first_bound(staying(np.zeros((2, 2)), 0.5).tables, True, 1, 60, GO)
+    assert counts == [2**k for k in range(17)] + [2**16] * 3  # four moves, so 2^18 in a slice
+
+
+def test_the_room_for_plans_and_points_is_what_the_bytes_hold():
+    plans = lower_bound.Plans.blind(np.zeros((2, 5)), 7, 100 * 8 * (5 + 5 + 7 + 3))
+    assert (len(plans.vectors), len(plans.shelves)) == (100 + 2 + 1, 35)
+    assert len(upper_bound.Points.of_corners(np.zeros((2, 5)), 100 * 8 * (2 + 2 + 3)).node) == 100 + 2
+
+
+@pytest.mark.parametrize(
+    ("own", "lower", "kept"), [(0, 0, [0]), (-100, 0.5e-10, [0]), (-100, 2e-10, []), (100, 0.5e-10, [0])]
+)
+def test_a_point_that_only_rounding_overtakes_is_kept(own, lower, kept):
+    saw = Sawtooth([[128, 128]])
+    saw.add([0.5, 0.5], [own])
+    saw.graph.edges[0].upper = own - lower
+    assert saw.tidy() == kept
+
+
+def test_a_point_is_screened_by_its_likeliest_state():
+    saw = Sawtooth([[1, 1, 1]])
+    saw.add([0.25, 0.5, 0.25], [0])
+    assert (saw.points.peak[0], saw.points.reach[0, 0]) == (1, 2)
+
+
+def test_no_plan_is_added_where_a_shelved_one_is_as_good():
+    work = begun(staying([[1]], 0.5)).search
+    work.graph.edges[0].lower, work.graph.edges[0].plans_seen = 0, 0
+    search._expand(work, 0)
+    search._back_up(work, 0)
+    assert (work.graph.edges[0].lower, work.plans.used[lower_bound.PLANS]) == (2, 1)
+
+
+def test_an_impossible_observation_has_no_edge():
+    model = pomdp.POMDP([[[1]]], [[[0, 1, 0]]], rewards=[[1]], discount=0.5)
+    assert "-inf and inf" in anytime._Work(model, None).status()
+    work = begun(model).search
+    search._expand(work, 0)
+    assert work.graph.edges["observation"][1 : work.graph.used[graph.EDGES]].tolist() == [1]

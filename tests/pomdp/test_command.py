@@ -70,6 +70,9 @@ def test_outputs(solve, tmp_path):
         ("tiger.pomdp --time-limit -1", "time_limit is -1"),
         ("job.mdp --alpha a", "doesn't apply to an MDP"),
         ("tiger.pomdp --alpha ./tiger.pomdp", "overwrite"),
+        ("tiger.pomdp --alpha hard.pomdp", "overwrite"),
+        ("tiger.pomdp --horizon 2 --tol 1e-20", "in reach"),
+        ("tiger.pomdp --graph g.pgf", "must end in"),
         ("tiger.pomdp --alpha a --pg a", "overwrite"),
         ("tiger.pomdp --pg nowhere/a", "folder that exists"),
         ("tiger.pomdp --graph g.txt", "must end in"),
@@ -99,3 +102,26 @@ def test_the_graph_plot_shows_each_plan_and_says_when_it_is_cut():
     assert "goes on" in pomdp.plot_policy_graph(staged, depth=2, ax=Figure().subplots()).get_title()
     with pytest.raises(ValueError, match="whole solution"):
         pomdp.plot_policy_graph(staged.stages[0])
+
+
+@pytest.mark.parametrize(
+    ("format", "title", "row"),
+    [
+        ("text", r"<b>*$_%\x1b[2J\n.mdp: 2 states", "very_ill 3 cure"),
+        ("json", r"<b>*$_%\u001b[2J\n.mdp", '"very_ill": "cure"'),
+        ("markdown", r"# \<b\>\*\$\_%\\x1b\[2J\\n.mdp: 2 states", r"| very\_ill | 3 | cure |"),
+        ("latex", r"{\textless{}b\textgreater{}*\$\_\%\textbackslash{}x1b{[}2J", r"very\_ill & 3 & cure"),
+    ],
+)
+def test_names_stay_text_in_every_format(solve, tmp_path, capsys, format, title, row):
+    name = "<b>*$_%\x1b[2J\n.mdp"
+    (tmp_path / name).write_text((tmp_path / "job.mdp").read_text().replace("ill", "very_ill"))
+    assert main(["solve", name, "--format", format]) == 0
+    out = capsys.readouterr().out
+    assert title in out and row in " ".join(out.split()) and "\x1b" not in out
+
+
+def test_the_result_is_printed_even_if_saving_fails(solve, monkeypatch):
+    monkeypatch.setattr(pomdp, "write_pg", lambda solution, _: pomdp.write_alpha(solution, "gone/a"))
+    status, out, err = solve("tiger.pomdp --horizon 3 --pg t.pg")
+    assert status == 2 and "2.3098" in out and "gone/a" in err

@@ -1,6 +1,9 @@
 """How the exact solver and `look_ahead` add up their errors."""
 
+import itertools
+import pickle
 import re
+import types
 from fractions import Fraction
 
 import numpy as np
@@ -52,7 +55,8 @@ def test_rounding_is_real_and_within_each_bound(model, monkeypatch):
 
 @pytest.mark.parametrize("reward", [0.1, -0.1, 0.7, 1e-322])
 def test_the_bracket_holds_a_value_that_no_float_equals(reward):
-    solution = pomdp.solve(staying([[reward]], 0.9))
+    solution = pomdp.solve(staying([[reward]], 0.9), time_limit=0.01)
+    assert solution.stopped_by != "time"
     assert solution.lower < Fraction(reward) / (1 - Fraction(0.9)) < solution.upper
 
 
@@ -109,7 +113,7 @@ def test_the_bound_covers_every_stage(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("reward", "vectors", "bound"), [(0, [[0]], 0), (0, [[-1]], 2), (1, [[0]], 2), (-1, [[0]], 2)]
+    ("reward", "vectors", "bound"), [(0, [[0]], 0), (0, [[0], [-1]], 2), (1, [[0]], 2), (-1, [[0]], 2)]
 )
 def test_only_values_that_are_all_zero_have_no_error(monkeypatch, reward, vectors, bound):
     assert scripted(monkeypatch, staying([[reward]], 1), None, [(vectors, 2)])[0].error_bound == bound
@@ -122,7 +126,7 @@ def test_a_stage_may_lose_its_share_of_tol_less_the_error_so_far(monkeypatch):
 
 @pytest.mark.parametrize(
     ("reward", "vectors", "loss", "largest"),
-    [(2, [[9, 0], [0, 1]], 1e-9, 9), (-2, [[-9, 0], [-7, -20]], 1e-9, 7), (-2, [[1, 0]], 0, 2)],
+    [(2, [[9, 0], [0, 1]], 1e-9, 9), (-2, [[-9, -1], [-7, -2]], 1e-9, 7), (-2, [[1, 0]], 0, 2)],
 )
 def test_the_default_tol_follows_the_values_so_far(monkeypatch, reward, vectors, loss, largest):
     model = staying([[reward, -30], [-30, 0]], 1)
@@ -187,10 +191,11 @@ def test_the_smallest_sets_are_added_first_and_the_largest_waits(monkeypatch):
 
 
 def test_sets_of_one_vector_need_no_pruning_but_watch_the_clock(monkeypatch):
-    work = exact.Iteration(staying([[1]], 0.5, observations=2), 1, None, 10)
+    work = exact.Iteration(staying([[1]], 0.5, observations=4), 1, None, 10)
     with monkeypatch.context() as patch:
         patch.delattr(exact, "prune")
-        assert work._factors(np.ones((1, 1)), 0, 1)[2] == 0
+        left, right, loss = work._factors(np.full((1, 1), 8.0), 0, 1)
+    assert (left.vectors, right.vectors, loss) == (3, 1, 0)  # a quarter each of 8, halved
     work.stop[0] = 1
     with pytest.raises(exact._Stopped, match=r"^$"):
         work._factors(np.ones((1, 1)), 0, 1)
@@ -220,6 +225,7 @@ def test_nothing_follows_the_last_decision():
         "0.0",
         1,
     )
+    assert str(pomdp.look_ahead(costs, 1).value) == "0.0" and not one.stages[0].vectors.flags.writeable
     assert none.stages[0].actions.tolist() == [-1] and none.stages[0].successors.tolist() == [[-1]]
     for call, message in ((none.action, "horizon of 0"), (lambda: one.action(stage=1), "stage is 1")):
         with pytest.raises(ValueError, match=message):
@@ -253,8 +259,9 @@ def test_the_stages_and_the_work_in_hand_count_against_memory(monkeypatch, spare
 
 
 def test_the_budget_names_the_limit_that_was_met(monkeypatch):
-    with pytest.raises(pomdp.BudgetExceeded, match="limit of 1 vectors"):
+    with pytest.raises(pomdp.BudgetExceeded, match="limit of 1 vectors") as stop:
         pomdp.solve(MIXED, 2, max_vectors=1)
+    assert pickle.loads(pickle.dumps(stop.value)).partial.horizon == 0
     with pytest.raises(pomdp.BudgetExceeded, match="time limit of 1e-09 s"):
         pomdp.solve(MIXED, 10**5, time_limit=1e-9)
 
@@ -295,3 +302,43 @@ def test_look_ahead_skips_impossible_observations(monkeypatch):
     work = tree._Tree(pomdp.tiger(1), 60, tree.Progress("", None))
     assert work.merged(np.array([[1.0, 0]]))[0].source.tolist() == [0, 1, 1, 2, 2]
     assert pomdp.look_ahead(pomdp.tiger(1), 2).value == close(-1 + 0.95 * 10)
+
+
+def test_each_projection_that_is_held_leaves_less_room_for_the_next(monkeypatch):
+    limits = []
+
+    def prune(parts, edges, tolerance, most, stop):
+        limits.append(most)
+        return np.array([[0, 0], [0, 0], [1, 2]]), 0.0
+
+    monkeypatch.setattr(exact, "prune", prune)
+    work = exact.Iteration(staying([[1], [0]], 0.5, observations=2), 2, None, 99)
+    work.room = 40
+    work._factors(np.eye(2), 0, 1)
+    assert limits == [10, 9]
+
+
+def test_look_ahead_gives_its_tail_a_quarter_of_the_time(monkeypatch):
+    given, tail, begin = [], pomdp.solve(MIXED, 0), tree._Tree.__init__
+    monkeypatch.setattr(exact.Iteration, "solve", lambda _, seconds: given.append(seconds) or (tail, ""))
+    monkeypatch.setattr(tree._Tree, "__init__", lambda *all: given.append(all[2]) or begin(*all))
+    monkeypatch.setattr(tree, "time", types.SimpleNamespace(monotonic=itertools.count().__next__))
+    with pytest.raises(pomdp.BudgetExceeded, match="outgrew the time limit"):
+        pomdp.look_ahead(MIXED, 1, time_limit=0.8)
+    assert given == close([0.2, 0.6])
+
+
+def test_look_ahead_leaves_all_but_one_decision_to_the_tail(monkeypatch):
+    monkeypatch.delattr(tree._Tree, "merged")
+    assert pomdp.look_ahead(MIXED, 3).value == close(-1.75)
+
+
+@pytest.mark.parametrize(("chunk", "parts"), [(1, [2] * 4), (2 * 2 * 128, [4, 4]), (2 * 3 * 128 - 1, [4, 4])])
+def test_the_tree_grows_in_chunks_and_counts_its_memory(monkeypatch, chunk, parts):
+    monkeypatch.setattr(tree, "CHUNK", chunk)
+    beliefs = np.array([[1, 0], [0, 1], [0.5, 0.5], [1, 0]])
+    work = tree._Tree(MIXED, 60, tree.Progress("", None))
+    assert [len(source) for source, _, _ in work._expand(beliefs)] == parts
+    work.room = 3 * 8 + (2 * 2 + 16) * 3  # an edge takes three numbers; a belief two copies and a key
+    work.merged(beliefs)
+    assert work.room == 0

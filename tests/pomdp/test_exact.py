@@ -1,5 +1,6 @@
 import pickle
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy.optimize import linprog
 from bellproof.solvers import pomdp
 from bellproof.solvers.pomdp import tree
 from bellproof.solvers.pomdp.pruning import prune
-from tests.pomdp.oracles import distributions, random_model, tree_q, tree_values
+from tests.pomdp.oracles import distributions, random_model, staying, tree_q, tree_values
 
 TIGER = pomdp.tiger()
 
@@ -176,3 +177,20 @@ def test_pruning_over_very_many_states():
     stay = sparse.eye_array(S, format="csr")[np.repeat(np.arange(S), 2)]
     model = pomdp.POMDP(stay, np.ones((2, S, 1)), rewards=rewards, discount=1)
     assert pomdp.solve(model, horizon=3).value() == pytest.approx(3 * rewards.mean(axis=0).max())
+
+
+def test_memory_is_not_quadratic_in_the_observations():
+    model = staying([[1]], 1, observations=2048)
+    pomdp.solve(TIGER, 1)
+    tracemalloc.start()
+    try:
+        assert pomdp.solve(model, 2).value() == 2
+        assert tracemalloc.get_traced_memory()[1] < 2048**2
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_long_horizon_with_one_reward_meets_the_default_tol():
+    model = pomdp.POMDP([[[0.5, 0.5]], [[0, 1]]], np.full((1, 2, 4), 0.25), rewards=[[1], [0]], discount=1)
+    solution = pomdp.solve(model, 1000)
+    assert abs(solution.value([1, 0]) - 2) <= solution.error_bound <= 2e-8

@@ -1,7 +1,10 @@
 import contextlib
+import errno
 import itertools
+import os
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -267,3 +270,35 @@ def test_alpha_files_negate_costs_and_pg_files_mark_impossible_observations(tmp_
     assert (tmp_path / "g").read_text() == "0 0  0 -\n1 1  0 0\n"
     with pytest.raises(ValueError, match="no policy"):
         pomdp.write_pg(pomdp.solve(model, horizon=0), tmp_path / "g")
+
+
+def test_a_write_that_fails_keeps_the_old_file(tmp_path, monkeypatch):
+    def full_disk(path, content):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "m").write_text("precious")
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    with pytest.raises(OSError, match="No space") as failure:
+        pomdp.write(pomdp.tiger(), tmp_path / "m")
+    assert failure.value.filename == str(tmp_path / "m")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_write_follows_a_link_and_keeps_the_mode(tmp_path):
+    (tmp_path / "m").touch(0o640)
+    (tmp_path / "link").symlink_to("m")
+    pomdp.write(pomdp.tiger(), tmp_path / "link")
+    assert pomdp.read(tmp_path / "m") == pomdp.tiger() and (tmp_path / "m").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        pomdp.write(pomdp.tiger(), pipe)
+        assert reader.readline() == "discount: 0.95\n" and pipe.is_fifo()
+
+
+def test_a_number_is_no_path():
+    with pytest.raises(ValueError, match="path is 3"):
+        pomdp.read(3)

@@ -147,3 +147,11 @@ def test_the_first_of_equal_vectors_is_the_best():
     room, belief = shelved(np.ones((5, 1))), (np.array([0]), np.ones(1))
     assert shelves.best_above(room, 0, 5, *belief, 0, np.zeros(3)) == (0, 1)
     assert shelves.best_above(room, 0, 5, *belief, 1, np.zeros(3)) == (shelves.NONE, 1)
+
+
+def test_the_filter_gives_up_once_it_has_kept_twice_as_many_as_there_are(monkeypatch):
+    proposals, calls = itertools.cycle([(0, 1, 2), (0, 1, 3)]), []
+    monkeypatch.setattr(pruning, "_judge", lambda *_: (pruning.WITNESS, 1.0))
+    monkeypatch.setattr(pruning, "_best_candidate", lambda *_: calls.append(1) or next(proposals))
+    assert pruned([np.eye(2), np.ones((3, 2)), np.ones((4, 2)), np.ones((5, 2))], 1e-9) == ([], 0)
+    assert len(calls) == 1 + 2 * (2 * 3 + 4 * 5)

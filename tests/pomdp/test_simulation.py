@@ -50,3 +50,8 @@ def test_bad_arguments():
     ]:
         with pytest.raises(ValueError, match=message):
             pomdp.simulate(*arguments)
+
+
+def test_the_standard_error_of_tiny_returns():
+    nothing = np.zeros((2, 0), int)
+    assert pomdp.Simulation(*[nothing] * 3, np.array([1e-200, 3e-200])).stderr / 1e-200 == pytest.approx(1)

@@ -38,9 +38,9 @@ def test_a_backup_can_leave_out_the_reward_and_an_observation():
 
 
 def test_an_observation_is_possible_only_where_the_action_can_lead():
-    to = np.eye(3)[[[1, 0], [1, 2], [1, 2]]]
+    to = np.eye(3)[[[1, 1], [1, 2], [1, 2]]]
     model = pomdp.POMDP(to, [np.eye(3)] * 2, costs=np.zeros((3, 2)), discount=1)
-    assert backup.possible_observations(model).tolist() == [[False, True, False], [True, False, True]]
+    assert backup.possible_observations(model).tolist() == [[False, True, False], [False, True, True]]
 
 
 @pytest.mark.parametrize(("b", "chance"), [([1, 0], "zero"), ([1, 1e-300], "1e-300")])
@@ -82,7 +82,7 @@ def test_the_filter_keeps_every_digit_of_every_chance(model):
 
 def test_a_state_too_unlikely_for_floats_can_come_back():
     heard = np.repeat([0, 1], [30, 31])
-    beliefs = pomdp.filter_history(pomdp.tiger(1 - 2.0**-50), np.zeros(61), heard)
+    beliefs = pomdp.filter_history(pomdp.tiger(1 - 2.0**-50), np.zeros(61, np.float32), heard)
     assert beliefs[30].tolist() == [1, 0] and beliefs[60] == pytest.approx([0.5, 0.5])
 
 

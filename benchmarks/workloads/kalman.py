@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from bellproof.solvers import lq
+from bellproof.solvers.common import validate
 from benchmarks.workloads import Workload
 
 
 def _model(n: int, names: str) -> dict[str, Any]:
     """A slowly decaying system of n states, with correlated noise that reaches only some of them."""
     rng, p, m = np.random.default_rng(n), n // 3 + 1, n // 4 + 1
-    G, H = rng.normal(size=(n, n // 2 + 1)), rng.normal(size=(p, p))
+    G, H = rng.integers(-4, 5, (n, n // 2 + 1)), rng.normal(size=(p, p))
     everything = {
         "A": 0.98 * np.linalg.qr(rng.normal(size=(n, n)))[0],
         "B": rng.normal(size=(n, m)),
         "C": rng.normal(size=(p, n)),
-        "W": G @ G.T / n,
+        "W": G @ G.T / 2 ** (8 * n).bit_length(),  # exactly singular, in float32 too
         "V": H @ H.T / p + np.eye(p),
         "Q": np.eye(n),
         "R": np.eye(m),
@@ -42,7 +43,8 @@ def _varying(steps: int) -> dict[str, Any]:
 
 def _step_by_step(observations: Any, inputs: Any, **model: Any) -> tuple[Any, ...]:
     belief = lq.KalmanFilter(**model)
-    for y, u in zip(observations, inputs, strict=False):
+    observations = validate.floats("observations", observations, ("T", "p"), finite=False)
+    for y, u in zip(observations, validate.floats("inputs", inputs, ("T", "m")), strict=False):
         belief.update(y)
         belief.predict(u)
     return belief.mean, belief.cov, belief.gain, belief.log_likelihood

@@ -4,17 +4,12 @@ from bellproof.solvers.lq.adaptive import AdaptiveResult, AdaptiveRun, Epoch, ad
 from bellproof.solvers.lq.bad_system import BadSystem
 from bellproof.solvers.lq.certificate import Certificate
 from bellproof.solvers.lq.identification import Identification, identify
-from bellproof.solvers.lq.kalman import (
-    Estimates,
-    KalmanFilter,
-    kalman_filter,
-    kalman_predict,
-    kalman_smoother,
-    kalman_update,
-)
+from bellproof.solvers.lq.infeasible import Infeasible
+from bellproof.solvers.lq.kalman import Estimates, kalman_filter, kalman_smoother
+from bellproof.solvers.lq.kalman_stepwise import KalmanFilter, kalman_predict, kalman_update
 from bellproof.solvers.lq.modes import NoStabilisingSolution
 from bellproof.solvers.lq.regulator import Regulator, gain_cost, lqr, lqr_gain, riccati_step
-from bellproof.solvers.lq.robust import Infeasible, RobustRegulator, certify, robust_lqr
+from bellproof.solvers.lq.robust import RobustRegulator, certify, robust_lqr
 from bellproof.solvers.lq.separation import LQG, SteadyKalman, lqg, steady_kalman
 
 __all__ = [

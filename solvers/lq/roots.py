@@ -2,165 +2,133 @@
 
 A row of U is an independent source of uncertainty. Rows may differ in size by any factor, so every
 operation keeps each row accurate relative to itself. A sum below `noise` times its terms is set to zero:
-left in place, the rounding of a huge row would pass for a real one. Working arrays come from `lanes.padded`.
+left in place, the rounding of a huge row would pass for a real one.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from bellproof.solvers.common.compiled import in_place, inlined
 from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq.dense import EPS
-from bellproof.solvers.lq.lanes import WIDTH, add, add_size, clean, load, store, zeros
+from bellproof.solvers.lq.products import (
+    accumulate,
+    add_symmetric,
+    fill,
+    fused,
+    fused_entry,
+    pasted,
+    product,
+    span,
+    summing,
+    take_transposed,
+    term,
+)
 
+NOISE = 2.0**-46
 TINY = 1e-162
 """The square of anything smaller is zero."""
 
-fused = in_place(fastmath={"contract"})
-"""Compiles a function in which x y + z may be rounded once."""
-fused_inline = inlined(fastmath={"contract"}, no_cpython_wrapper=True)
-"""The same, for a helper that only compiled code may call."""
 
-
-@fused_inline
-def copy(source: Floats, target: Floats) -> None:
-    """Fill `target` from the top left corner of `source`."""
-    for i in range(target.shape[0]):
-        for j in range(target.shape[1]):
-            target[i, j] = source[i, j]
-
-
-@fused_inline
-def transpose(source: Floats, target: Floats) -> None:
-    """Write source' into the top left corner of `target`."""
-    for i in range(source.shape[0]):
-        for j in range(source.shape[1]):
-            target[j, i] = source[i, j]
-
-
-@fused_inline
-def place(U: Floats, M: Floats, row: int, column: int) -> None:
-    """Write all of U into M, at the given corner."""
-    for j in range(0, U.shape[1], WIDTH):
-        for i in range(len(U)):
-            store(M, row + i, column + j, load(U, i, j))
-
-
-@fused_inline
-def take(M: Floats, row: int, column: int, U: Floats) -> None:
-    """Fill U from M, from the given corner."""
-    for j in range(0, U.shape[1], WIDTH):
-        for i in range(len(U)):
-            store(U, i, j, load(M, row + i, column + j))
-
-
-@fused_inline
-def size_of(x: Floats, X: Floats, j: int) -> Any:
-    """The block at column j of |x|'|X|."""
-    size = zeros()
-    for k in range(np.uintp(len(X))):
-        size = add_size(size, load(X, k, j), x[k])
-    return size
-
-
-@fused_inline
-def _combine(x: Floats, first: int, X: Floats, j: int, noise: float) -> Any:
-    """The block at column j of x'X, for x zero before `first`. Two running sums overlap their latencies."""
-    even = odd = zeros()
-    k, one, end = np.uintp(first), np.uintp(1), np.uintp(len(X))
-    while k + one < end:
-        even, odd = add(even, load(X, k, j), x[k]), add(odd, load(X, k + one, j), x[k + one])
-        k += one + one
-    if k < end:
-        even = add(even, load(X, k, j), x[k])
-    total = add(even, odd, 1.0)
-    return clean(total, size_of(x, X, j), noise) if noise else total
-
-
-@fused
-def multiply(U: Floats, X: Floats, out: Floats, noise: float) -> None:
-    """Write U X into the top left corner of `out`."""
-    for i in range(len(U)):
-        first = 0
-        while first < len(X) and U[i, first] == 0:
-            first += 1
-        for j in range(0, X.shape[1], WIDTH):
-            store(out, i, j, _combine(U[i], first, X, j, noise))
-
-
-@fused
-def square(U: Floats, P: Floats, scratch: Floats) -> None:
-    """P = U'U, exactly symmetric."""
-    for i in range(len(P)):
-        for j in range(0, i + 1, WIDTH):
-            total = zeros()
-            for k in range(len(U)):
-                total = add(total, load(U, k, j), U[k, i])
-            store(scratch, i, j, total)
-    for i in range(len(P)):
-        for j in range(i + 1):
-            P[i, j] = P[j, i] = scratch[i, j]
-
-
-@fused_inline
-def _rescale(x: Floats, factor: float) -> float:
-    """Multiply x by the factor. Returns x'x."""
+@summing
+def _size(x: Floats, y: Floats) -> float:
+    """|x|'|y|."""
     total = 0.0
     for k in range(len(x)):
-        x[k] *= factor
-        total += x[k] * x[k]
+        total += abs(x[k] * y[k])
     return total
 
 
 @fused
-def triangularise(M: Floats, columns: int, dense: int, pivots: Bools, scratch: Floats, noise: float) -> None:
-    """Make the first `columns` columns of M upper triangular, keeping M'M.
+def multiply(U: Floats, X: Floats, out: Floats, noise: float, scratch: Floats) -> None:
+    """out = U X'. The terms of an entry are added up only where a bound on them leaves it in doubt."""
+    product(U, X, out)
+    largest = scratch[: X.shape[1]]
+    fill(largest, 0.0)
+    for j in range(len(X)):
+        for k in range(len(largest)):
+            largest[k] = max(largest[k], abs(X[j, k]))
+    for i in range(len(U)):
+        bound = noise * _size(U[i], largest)
+        for j in range(len(X)):
+            if 0 < abs(out[i, j]) < bound and abs(out[i, j]) < noise * _size(U[i], X[j]):
+                out[i, j] = 0.0
+
+
+@fused_entry
+def square(U: Floats, P: Floats, transposed: Floats, scratch: Floats) -> None:
+    """P = U'U, exactly symmetric."""
+    take_transposed(U, 0, 0, transposed)
+    fill(P, 0.0)
+    add_symmetric(P, 1.0, transposed, transposed, P, scratch)
+
+
+@pasted
+def _reflect(
+    rows: Floats, c: int, x: Floats, best: int, length: float, noise: float, scratch: Floats
+) -> None:
+    """Right of column c, apply the reflection that takes x to its entry `best`; then move that row first."""
+    along, step, columns = scratch[1], scratch[2], span(c + 1, rows.shape[1])
+    size = step
+    for j in columns:
+        along[j] = size[j] = 0.0
+    for k in range(0, len(x), 2):
+        (a, i), (b, l) = term(x, k, 0), term(x, k + 1, 0)
+        for j in columns:
+            first, second = a * rows[i, j], b * rows[l, j]
+            along[j] += first + second
+            size[j] += abs(first) + abs(second)
+    inverse, sign, weight = 1 / length, math.copysign(1.0, x[best]), -1 / (length + abs(x[best]))
+    for j in columns:
+        along[j] = 0.0 if abs(along[j]) < noise * size[j] else along[j] * inverse
+        step[j] = (along[j] + sign * rows[best, j]) * weight
+    for k in range(len(x)):
+        factor = x[k]
+        if factor != 0:
+            for j in columns:
+                new = rows[k, j] + factor * step[j]
+                rows[k, j] = 0.0 if abs(new) < noise * abs(rows[k, j]) else new
+    for j in columns:
+        rows[best, j], rows[0, j] = rows[0, j], along[j]
+
+
+@fused
+def triangularise(M: Floats, dense: int, pivots: Bools, noise: float, scratch: Floats) -> None:
+    """Make the first len(pivots) columns of M upper triangular, keeping M'M. `scratch` has three long rows.
 
     Below its first `dense` rows, M must be upper triangular already. Each Householder reflection pivots on
     its column's largest entry. A column that depends on earlier ones takes no row, and is False in `pivots`.
     """
     rank = 0
-    for c in range(columns):
-        rows, column = M[rank : dense + c + 1], np.uintp(c)
-        x, best, largest, total, scale = scratch[: len(rows)], np.uintp(0), 0.0, 0.0, 1.0
-        for k in range(np.uintp(len(rows))):
-            entry = rows[k, column]
-            x[k], rows[k, column] = entry, 0.0
-            total += entry * entry
-            best = np.uintp(k) if abs(entry) > largest else best
-            largest = max(largest, abs(entry))
-        pivots[c] = not (largest < TINY and total < 1)
+    for c in range(len(pivots)):
+        rows = M[rank : dense + c + 1]
+        x, best, largest, total = scratch[0, : len(rows)], 0, 0.0, 0.0
+        for k in range(len(rows)):
+            x[k], rows[k, c] = rows[k, c], 0.0
+            total += x[k] * x[k]
+            best = k if abs(x[k]) > largest else best
+            largest = max(largest, abs(x[k]))
+        pivots[c] = largest >= TINY or math.isnan(total)
         if not pivots[c]:
             continue
+        scale = 1.0
         if not 1e-100 < largest < 1e100:
-            scale = largest
-            total = _rescale(x, 1 / scale)
-        length, sign = math.sqrt(total), math.copysign(1.0, x[best])
-        inverse, weight = 1 / length, -1 / (length + abs(x[best]))
-        for j in range((c + 1) // WIDTH * WIDTH, M.shape[1], WIDTH):
-            along = add(zeros(), _combine(x, np.intp(0), rows, j, noise), inverse)
-            step = add(zeros(), add(along, load(rows, best, j), sign), weight)
-            for k in range(np.uintp(len(rows))):
-                block = load(rows, k, j)
-                new = add(block, step, x[k])
-                store(rows, k, j, clean(new, block, noise) if noise else new)
-            store(rows, best, j, load(rows, 0, j))
-            store(rows, 0, j, along)
-        rows[0, column] = length * scale
+            scale, total = largest, 0.0
+            for k in range(len(x)):
+                x[k] /= scale
+                total += x[k] * x[k]
+        _reflect(rows, c, x, best, math.sqrt(total), noise, scratch)
+        rows[0, c] = math.sqrt(total) * scale
         rank += 1
 
 
-@fused_inline
-def _cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> None:
-    """U'U = P, taking the largest remaining variance first. `left` and `column` are scratch."""
+@pasted
+def _pivoted_cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> None:
+    """U'U = P, taking the largest remaining variance first. U starts as zeros; the rest is scratch."""
     n = len(P)
     rounding = 4 * n * EPS
     for i in range(n):
         left[i] = P[i, i]
-        for j in range(n):
-            U[i, j] = 0.0
     for k in range(n):
         best = -1
         for i in range(n):
@@ -170,50 +138,38 @@ def _cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> None:
             return
         for i in range(k):
             column[i] = U[i, best]
-        for j in range(0, n, WIDTH):
-            store(U, k, j, _combine(column, np.intp(0), U[:k], j, 0.0))
+        accumulate(column[:k], U, 0, 0, U[k])
         pivot, left[best] = math.sqrt(left[best]), -math.inf
         for i in range(n):
-            entry = 0.5 * P[i, best] + 0.5 * P[best, i]
-            rest, U[k, i] = entry - U[k, i], 0.0
-            if left[i] > -math.inf and abs(rest) > rounding * abs(entry):
+            rest, U[k, i] = P[best, i] - U[k, i], 0.0
+            if left[i] > -math.inf and abs(rest) > rounding * abs(P[best, i]):
                 limit = math.sqrt(max(left[i] + rounding * P[i, i], 0.0))
                 U[k, i] = min(max(rest / pivot, -limit), limit)
                 left[i] -= U[k, i] * U[k, i]
         U[k, best] = pivot
 
 
-@fused
-def factor(stack: Floats, roots: Floats, faithful: Bools, room: Floats, pivots: Bools, noise: float) -> None:
-    """Upper-triangular roots of a stack of covariances, and whether each squares back to its matrix.
-
-    `room` is padded scratch of 2n + 2 rows.
-    """
-    n = len(pivots)
-    U, squared, scratch = room[:n], room[n : 2 * n], room[2 * n]
+@fused_entry
+def _factor(stack: Floats, roots: Floats, pivots: Bools, scratch: Floats) -> None:
     for t in range(len(stack)):
-        P = stack[t]
-        _cholesky(P, U, scratch, room[2 * n + 1])
-        triangularise(U, n, n, pivots, scratch, noise)
-        square(U, roots[t], squared)
-        faithful[t] = True
-        for i in range(n):
-            scratch[i] = math.sqrt(P[i, i])
-        for i in range(n):
-            for j in range(n):
-                faithful[t] &= abs(roots[t, i, j] - P[i, j]) <= 1e-12 * scratch[i] * scratch[j]
-        copy(U, roots[t])
+        _pivoted_cholesky(stack[t], roots[t], scratch[0], scratch[1])
+        triangularise(roots[t], len(pivots), pivots, NOISE, scratch)
 
 
-@fused_inline
-def is_close(U: Floats, anchor: Floats, scratch: Floats, tolerance: float) -> bool:
+def root(P: Floats) -> Floats:
+    """An upper-triangular U with U'U = P, for a symmetric semidefinite matrix or for each of a stack."""
+    n, U = P.shape[-1], np.zeros(P.shape)
+    _factor(P.reshape(-1, n, n), U.reshape(-1, n, n), np.empty(n, np.bool_), np.empty((3, n)))
+    return U
+
+
+@fused
+def is_close(U: Floats, anchor: Floats, tolerance: float, scratch: Floats) -> bool:
     """Whether each row of U is within `tolerance` of the anchor's, relative to itself, in any units."""
     for j in range(len(U)):
         size = 0.0
         for i in range(len(U)):
             size = max(size, abs(U[i, j]))
-        if abs(U[j, j] - anchor[j, j]) > tolerance * size:
-            return False
         scratch[j] = 1 / max(size, TINY)
     for i in range(len(U)):
         size = change = 0.0

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import kalman, matrices, regulator
+from bellproof.solvers.lq.kalman_stepwise import KalmanFilter
 from bellproof.solvers.lq.modes import NoStabilisingSolution
 
 
@@ -57,18 +58,19 @@ _NO_STEADY_STATE = {
 def steady_kalman(*, A: ArrayLike, C: ArrayLike, W: ArrayLike, V: ArrayLike) -> SteadyKalman:
     """The stabilising solution of P = A P A' + W - A P C' (C P C' + V)^-1 C P A', and both of its gains."""
     A = matrices.matrix("A", A, "n", "n")
-    C = kalman.sensor_matrix(C, len(A))
+    C = kalman.sensors(C, len(A))[0]
     W, V = matrices.semidefinite("W", W, len(A)), matrices.semidefinite("V", V, len(C))
     try:
         dual = regulator.stationary(A.T.copy(), C.T.copy(), W, V, np.zeros(C.T.shape))
     except NoStabilisingSolution as error:
         cause = _NO_STEADY_STATE[error.cause].format(f"{error.eigenvalue or 0:.6g}")
         raise ValueError(f"The filter has no stable steady state: {cause}") from None
-    belief = kalman.KalmanFilter(mean=np.zeros(len(A)), cov=dual.cost_matrix)
+    belief = KalmanFilter(mean=np.zeros(len(A)), cov=dual.cost_matrix)
     belief.update(np.zeros(len(C)), C=C, V=V)
     return SteadyKalman(belief.gain, A @ belief.gain, dual.cost_matrix, belief.cov, dual.residual)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def lqg(
     A: ArrayLike,
     B: ArrayLike,
@@ -94,7 +96,7 @@ def lqg(
         mean' P[0] mean + tr(P[0] cov) + sum tr(P[t+1] W) + sum tr(K[t]' (R + B'P[t+1] B) K[t] S[t]).
     """
     A, B, Q, R = matrices.problem(A, B, Q, R)
-    n, C = len(A), kalman.sensor_matrix(C, len(A))
+    n, C = len(A), kalman.sensors(C, len(A))[0]
     W = matrices.semidefinite("W", W, n)
     if (horizon is None) != (mean is None) or (horizon is None) != (cov is None):
         raise ValueError("Give all of horizon, mean and cov for a total cost, or none for an average cost.")
@@ -104,16 +106,19 @@ def lqg(
         steady = steady_kalman(A=A, C=C, W=W, V=V)
         filter_gain, S, later, from_start = steady.filter_gain, steady.filtered_cov, P, 0.0
     else:
-        belief = kalman.KalmanFilter(mean=np.zeros(n), cov=cov, A=A, C=C, W=W, V=V)
+        belief = KalmanFilter(mean=np.zeros(n), cov=cov, A=A, C=C, W=W, V=V)
         mean, later = matrices.vector("mean", mean, n), P[1:]
         from_start = mean @ P[0] @ mean + np.sum(P[0] * belief.cov)
         filter_gain, S = np.empty((len(K), n, len(C))), np.empty((len(K), n, n))
         with Progress("Filtering", len(K)) as progress:
             for t in range(len(K)):
+                if t:
+                    belief.predict()
                 belief.update(np.zeros(len(C)))
                 filter_gain[t], S[t] = belief.gain, belief.cov
-                belief.predict()
                 progress.advance()
     informed = float(from_start + np.sum(later * W))
     estimation = float(np.sum((R + B.T @ later @ B) * (K @ S @ K.mT)))
+    if not np.isfinite(informed + estimation):
+        raise ValueError("The expected cost overflows floating point. Rescale the problem.")
     return LQG(K, filter_gain, P, S, informed + estimation, informed, estimation)

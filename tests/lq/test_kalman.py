@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bellproof.solvers import lq
-from tests.lq.joint_gaussian import posterior
+from tests.lq.joint_gaussian import assert_exact, assert_matches
 
 UNIT = {"A": 1, "C": 1, "W": 1, "V": 1, "mean": 0, "cov": 1}
 KINDS = ["singular", "time-varying", "exact sensors", "huge prior", "precise sensors"]
@@ -45,23 +45,6 @@ def drawn(kind, seed):
     return y, {"A": A, "B": B, "C": C, "W": W, "V": V, "mean": mean, "cov": cov, "inputs": inputs}
 
 
-def assert_matches(result, means, covariances, tolerance):
-    """Each entry is judged against its own standard deviations, however small."""
-    sd = np.sqrt(np.einsum("tii->ti", covariances))
-    sd[sd == 0] = 1e-3
-    assert (abs(result.means - means) <= tolerance * (sd + abs(means) + 1e-3)).all()
-    assert (abs(result.covariances - covariances) <= tolerance * sd[:, :, None] * sd[:, None]).all()
-    assert_array_equal(result.covariances, result.covariances.mT)
-
-
-def assert_exact(y, model, tolerance=1e-9):
-    filtered, smoothed, log_likelihood = posterior(y, **model)
-    for method, expected in ((lq.kalman_filter, filtered), (lq.kalman_smoother, smoothed)):
-        result = method(y, **model)
-        assert_matches(result, *expected, tolerance)
-        assert result.log_likelihood == pytest.approx(log_likelihood, rel=tolerance, abs=tolerance)
-
-
 @pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_agrees_with_the_joint_gaussian(kind, seeds):
@@ -86,13 +69,14 @@ def test_step_by_step_agrees_with_the_batch(kind):
         assert belief.log_likelihood == pytest.approx(batch.log_likelihood, rel=1e-8)
 
 
-def test_sizes_that_span_several_blocks_agree_with_the_joint_gaussian():
+@pytest.mark.parametrize("prior", [1, 0])
+def test_sizes_that_call_blas_agree_with_the_joint_gaussian(prior):
     rng = np.random.default_rng(0)
     A, G, C, H = (rng.integers(-2, 3, shape) for shape in [(17, 17), (17, 12), (9, 17), (9, 9)])
     y = rng.integers(-3, 4, (2, 9)) * 1.0
     y[1, 2] = np.nan
-    model = {"A": A / 4, "C": C, "W": G @ G.T, "V": H @ H.T + np.eye(9), "mean": G[:, 0], "cov": np.eye(17)}
-    assert_exact(y, model, 1e-12)
+    model = {"A": A / 4, "C": C, "W": G @ G.T, "V": H @ H.T + np.eye(9), "mean": G[:, 0]}
+    assert_exact(y, model | {"cov": prior * np.eye(17)}, 1e-12)
 
 
 def test_rounding_in_a_state_known_to_be_zero_is_no_contradiction():

@@ -89,6 +89,7 @@ def test_simulation_confirms_the_average_cost():
         ({"W": np.full((2, 2), np.nan)}, r"W\[0, 0\] is nan"),
         ({"horizon": 3}, "all of horizon, mean and cov"),
         ({"mean": [0, 0]}, "all of horizon, mean and cov"),
+        ({"horizon": 3, "mean": [1e200, 0], "cov": Q}, "cost overflows"),
         ({"terminal": Q}, "terminal"),
         ({"horizon": 3, "mean": [0, 0], "cov": -Q}, "cov has the eigenvalue"),
     ],

@@ -1,0 +1,320 @@
+"""Each form of the filter alone, which steps each one takes, and the joins between them."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from bellproof.solvers import lq
+from bellproof.solvers.lq import kalman_passes
+from bellproof.solvers.lq.kalman_passes import Passes
+from tests.lq.joint_gaussian import assert_exact, posterior
+
+NAN, I2 = math.nan, np.eye(2)
+
+
+@pytest.fixture(autouse=True)
+def dirty_memory(monkeypatch):
+    """Scratch that is read before it is written spoils the answer."""
+    empty = np.empty
+
+    def dirty(shape, dtype=float, **options):
+        return np.full(shape, NAN) if dtype is float else empty(shape, dtype, **options)
+
+    monkeypatch.setattr(np, "empty", dirty)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The `Passes` of each call, with the steps that it took by roots in `by_roots`."""
+    made, estimate, forward = [], Passes.estimate, Passes._roots_forward
+
+    def watched_estimate(self):
+        made.append(self)
+        self.by_roots = []
+        return estimate(self)
+
+    def watched_forward(self, t, stop):
+        self.by_roots += range(t, min(stop, self.T))
+        return forward(self, t, stop)
+
+    monkeypatch.setattr(Passes, "estimate", watched_estimate)
+    monkeypatch.setattr(Passes, "_roots_forward", watched_forward)
+    return made
+
+
+@pytest.fixture(params=["covariances", "roots"])
+def form(request, monkeypatch, passes):
+    if request.param == "roots":
+        monkeypatch.setattr(Passes, "_covariances_forward", lambda self, t: t)
+    yield
+    assert all(bool(each.by_roots) == (request.param == "roots") for each in passes)
+
+
+def ordinary(n, p, T, varying=""):
+    rng = np.random.default_rng([n, p, T])
+    G, H, U = (rng.normal(size=(k, k)) + 3 * np.eye(k) for k in (n, p, n))
+    model = {"A": rng.normal(size=(n, n)) / 2, "C": rng.normal(size=(p, n)), "W": G @ G.T, "V": H @ H.T}
+    model |= {name: model[name] * rng.uniform(0.5, 2, (T, 1, 1)) for name in varying}
+    rest = {"mean": rng.normal(size=n), "cov": U @ U.T, "B": np.eye(n), "inputs": rng.normal(size=(T, n))}
+    return rng.normal(size=(T, p)), model | rest
+
+
+def assert_ordinary(y, model, tolerance=1e-11):
+    filtered, smoothed, log_likelihood = posterior(y, **model, number=float)
+    for method, (means, covariances) in ((lq.kalman_filter, filtered), (lq.kalman_smoother, smoothed)):
+        result = method(y, **model)
+        assert abs(result.means - means).max() < tolerance
+        assert abs(result.covariances - covariances).max() < tolerance
+        assert result.log_likelihood == pytest.approx(log_likelihood, rel=tolerance)
+
+
+@pytest.mark.parametrize(("n", "p", "varying"), [(2, 3, "ACWV"), (3, 2, "")])
+def test_each_form_conditions_the_joint_gaussian(n, p, varying, form):
+    y, model = ordinary(n, p, 3, varying)
+    y[1, p - 2] = NAN
+    assert_ordinary(y, model)
+
+
+@pytest.mark.parametrize("length", [3, 10**6])
+def test_each_form_reuses_a_settled_covariance_until_a_gap(length, form, passes, monkeypatch):
+    monkeypatch.setattr(kalman_passes, "SLICE_WORK", 6**3 * length)
+    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 100)
+    y, model = ordinary(1, 1, 50)
+    y[24] = NAN
+    assert_ordinary(y, model | {"A": 0.02})
+    for each in passes:
+        assert np.diff(each.run.reused[14:24]).tolist() == [1] * 9
+        assert each.run.reused[-1] and not each.run.reused[24:31].any()
+
+
+def test_a_covariance_that_keeps_moving_is_never_reused(form):
+    y, model = ordinary(1, 1, 14)
+    assert_ordinary(y, model | {"A": 1, "W": 0})
+
+
+def test_a_settled_filter_does_not_make_the_smoother_settled(form):
+    y, model = ordinary(1, 1, 22)
+    assert_ordinary(y, model | {"A": 1, "C": 1, "W": 0.5, "V": 1, "cov": 1})
+
+
+def test_a_long_reuse_spares_the_smoother_its_work(form, monkeypatch):
+    y, model = ordinary(1, 1, 40)
+    covariances = lq.kalman_smoother(y, **model | {"A": 0.02}).covariances
+    assert np.ptp(covariances[14:26]) == 0
+
+
+TWINS, SPREAD, GAPS = np.array([[3, -2], [3, -2]]), np.diag([4, 9]), [[NAN, NAN]] * 2
+
+
+def tied(gap):
+    """Unit variances, and the eigenvalue `gap`."""
+    return np.array([[1, 1 - gap], [1 - gap, 1]])
+
+
+def fanned(gap):
+    """Two unit rows whose Gram matrix is tied(gap)."""
+    return np.array([[1, 1, 1], [1, 1, 1]]) / 3**0.5 * [[1], [1 - gap]] + np.outer(
+        [0, (gap - gap**2 / 2) ** 0.5], [1, -1, 0]
+    )
+
+
+LIMITS = {
+    "the prior": (1e-4, lambda x: {"cov": 9 * tied(x), "y": GAPS[:1]}),
+    "underflow": (1e-294, lambda x: {"cov": x * I2, "y": GAPS[:1]}),
+    "V": (72e-5, lambda x: {"C": TWINS, "V": x * I2}),
+    "V, correlated": (81e-5, lambda x: {"C": TWINS, "V": 9 * tied(x / 9)}),
+    "V, varying": (72e-5, lambda x: {"C": TWINS, "V": [I2, x * I2], "y": [[NAN] * 2, [0, 0]]}),
+    "V, underflow": (1e-295, lambda x: {"C": 0 * I2, "V": x * I2}),
+    "C P C' + V": (1e-2, lambda x: {"C": fanned(x), "V": 0 * I2, "cov": 4 * np.eye(3)}),
+    "F": (8e-5, lambda x: {"C": [[1, 0], [1, 0]], "V": x * I2}),
+    "F, exact sensor": (1e-3, lambda x: {"C": [1, x**0.5], "V": 0, "cov": 4 * I2, "y": [0]}),
+    "W": (144e-5 / 0.9, lambda x: {"A": TWINS, "W": x * I2, "y": GAPS}),
+    "W, correlated": (144e-5 / 0.1, lambda x: {"A": TWINS, "W": x * tied(0.2), "y": GAPS}),
+    "W, after a reading": (
+        0.08e-5 / 0.9,
+        lambda x: {"A": [[1, 0], [1, 0]], "W": x * I2, "V": I2 / 24.75, "y": [[0, NAN], [NAN] * 2]},
+    ),
+    "W, after an exact reading": (
+        402e-5 / 0.9,
+        lambda x: {"C": [1, 1], "V": [[[0]], [[1]]], "cov": 4 * I2, "W": x * I2, "y": [0, NAN]},
+    ),
+    "P, singular W": (144e-4, lambda x: {"A": TWINS, "W": np.diag([2 * x, 0]), "y": GAPS}),
+    "P, varying W": (144e-4, lambda x: {"A": TWINS, "W": [x * I2, I2], "y": GAPS}),
+}
+SMOOTHER_LIMITS = {
+    "what is left": (4e-4, lambda x: {"V": np.diag([x, 1]), "y": [[NAN] * 2, [0, NAN]]}),
+    "what is left, beside a large N": (
+        4 * 0.025 / 0.975,
+        lambda x: {
+            "cov": 4 * np.block([[tied(1e-3), np.zeros((2, 1))], [np.zeros((1, 2)), 1]]),
+            "C": [[[1, -1, 0], [0, 0, 1]]] * 2,
+            "V": np.diag([8e-3, x]),
+            "y": [[NAN] * 2, [0, 0]],
+        },
+    ),
+    "what is left, after an exact reading": (
+        4e-3,
+        lambda x: {
+            "cov": 4 * np.eye(3),
+            "C": [[[1, 1, 0]], [[0, 0, 1]]],
+            "V": [[[0]], [[x]]],
+            "W": np.diag([1, 1, 0]) * 9,
+            "A": np.diag([0, 0, 1]),
+            "y": [0, 0],
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIMITS | SMOOTHER_LIMITS)
+def test_covariances_take_a_step_only_above_each_limit(name, passes):
+    limit, change = (LIMITS | SMOOTHER_LIMITS)[name]
+    for factor in (1.04, 0.96):
+        model = {"y": [[0, 0]], "C": I2, "V": I2, "cov": SPREAD} | change(limit * factor)
+        y, I = model.pop("y"), np.eye(len(model["cov"]))
+        method = lq.kalman_filter if name in LIMITS else lq.kalman_smoother
+        method(y, **{"A": I, "W": 0 * I, "mean": 0 * I[0]} | model)
+        assert bool(passes[-1].by_roots) == (factor < 1)
+
+
+@pytest.mark.parametrize(
+    ("precise", "filtered", "smoothed"),
+    [
+        ([0], [0], [0]),
+        ([2], [2], [0, 1, 2]),
+        ([0, 1], [0, 1, 2, 3, 4], [0, 1, 2, 3, 4]),
+        ([6], [6], [0, 1, 2, 3, 4, 5, 6]),
+    ],
+)
+def test_the_forms_hand_over_to_each_other(precise, filtered, smoothed, passes, monkeypatch):
+    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
+    y, model = ordinary(2, 1, 7, "V")
+    model["C"], model["V"][precise] = np.array([[1.0, 0]]), 1e-6
+    assert_ordinary(y, model)
+    assert [each.by_roots for each in passes] == [filtered, smoothed]
+
+
+def test_a_join_that_would_be_inaccurate_is_left_to_the_roots(passes, monkeypatch):
+    """The last reading all but fixes x[0] + x[1], though neither state alone."""
+    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
+    C, V = [[[1, 0]], [[1, 1]]], [[[1]], [[1e-4]]]
+    model = {"A": I2, "C": C, "W": 0 * I2, "V": V, "mean": [0, 0], "cov": np.diag([1e9, 1])}
+    assert_exact(np.array([[1.0], [2.0]]), model, 1e-11)
+    assert [each.by_roots for each in passes] == [[0], [0, 1]]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_reading_too_far_out_for_the_adjoint_is_smoothed_by_roots():
+    tiny = 2.0**-900
+    result = lq.kalman_smoother([0, 5e40], A=1, C=1, W=tiny, V=tiny, mean=0, cov=tiny)
+    assert_allclose(result.means[:, 0], [1e40, 3e40])
+
+
+HARD = {
+    "a huge prior": {"A": [[1, 0.1], [0, 1]], "C": [[1, 0.3]], "V": 1, "cov": 1e40 * I2},
+    "one huge direction": {"A": [[0.3, 0.1], [0.9, 0.7]], "C": [[1, 0.3]], "V": 1, "cov": np.diag([1e40, 1])},
+    "a singular W": {"W": np.diag([0, 1]), "C": [[1, 1]], "V": 1, "cov": 0 * I2, "A": [[0, 1], [0, 0]]},
+    "an exact sensor": {"W": np.ones((2, 2)), "C": [[1, 0]], "V": 0, "cov": I2},
+}
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_roots_take_the_hard_cases(name):
+    model = {"A": I2, "W": 0 * I2, "mean": [1, 2]} | HARD[name]
+    assert_exact(np.array([[1.0], [NAN], [2.0]]), model, 1e-13)
+
+
+def stepwise(y, **model):
+    belief, means, covariances = lq.KalmanFilter(**model), [], []
+    for t, reading in enumerate(y):
+        if t:
+            belief.predict()
+        belief.update(reading)
+        means.append(belief.mean)
+        covariances.append(belief.cov)
+    return lq.Estimates(np.array(means), np.array(covariances), belief.log_likelihood)
+
+
+METHODS = [lq.kalman_filter, lq.kalman_smoother, stepwise]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_redundant_reading_corrects_a_small_error_and_refuses_a_large_one(first, method):
+    """A constant is read exactly. It adds to the likelihood once, and only if it wasn't known."""
+    model = {"A": 1, "C": 1, "W": 0, "V": 0, "mean": 2, "cov": first}
+    y = [2.0] * (1 + first) + [2 + 1e-9]
+    result = method(y, **model)
+    assert result.means[-1, 0] == pytest.approx(2 + 1e-9, rel=1e-15)
+    assert result.log_likelihood == pytest.approx(-first * math.log(2 * math.pi) / 2)
+    assert not result.covariances.any()
+    assert not method([*y, NAN], **model).covariances.any()
+    with pytest.raises(ValueError, match="is impossible"):
+        method([*y, 2.1], **model)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_doubt_is_added_without_a_redundant_reading(method):
+    """The doubt would grow with the unstable second state, which is known to be zero."""
+    model = {"A": np.diag([1, 1e40]), "C": I2, "W": np.diag([1, 0]), "V": 0 * I2, "mean": [0, 0]}
+    assert not method([[1, NAN], [2, NAN], [3, NAN]], cov=np.diag([1, 0]), **model).covariances.any()
+
+
+def test_the_doubt_stays_below_a_later_small_noise():
+    belief = lq.KalmanFilter(mean=0, cov=0, A=1, C=1, V=0)
+    belief.update(0)
+    belief.predict(W=1e-200)
+    belief.update(0, V=1e-200)
+    belief.predict(W=0)
+    assert_allclose(belief.cov, 0.5e-200)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("y", "change"),
+    [
+        ([NAN, NAN], {"A": 1e200, "mean": 0}),
+        ([NAN, NAN], {"A": -1e100, "mean": 1e300}),
+        ([NAN, NAN], {"A": 1e100, "mean": 1e300}),
+        ([NAN, 1], {"C": 1e300, "cov": 1e300}),
+        ([NAN, 1e300], {"C": 1e-100, "V": 1e-250}),
+    ],
+)
+def test_an_overflow_is_refused(y, change, method):
+    with pytest.raises(ValueError, match=r"overflows floating point( at step 1)?\."):
+        method(y, **{"A": 1, "C": 1, "W": 1, "V": 1, "mean": 0, "cov": 1} | change)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_smoothed_mean_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="overflows floating point in smoothing"):
+        lq.kalman_smoother([NAN, 1e300], A=1e-100, C=1, W=0, V=1e100, mean=0, cov=1e300)
+
+
+@pytest.mark.parametrize("cov", [1, 1e40])
+def test_the_unused_last_matrix_may_be_anything(cov):
+    result = lq.kalman_smoother([NAN, NAN], A=[[[1]], [[1e300]]], C=1, W=0, V=1, mean=2, cov=cov)
+    assert_allclose([result.means[:, 0], result.covariances[:, 0, 0]], [[2, 2], [cov, cov]])
+
+
+def test_a_step_takes_the_default_matrices_or_its_own():
+    belief = lq.KalmanFilter(mean=1, cov=1, A=2, B=3, C=1, W=4, V=8)
+    assert_array_equal(belief.gain, [[0]])
+    for step, expected in [
+        (lambda: belief.predict(1), (5, 8)),
+        (lambda: belief.update(7), (6, 4)),
+        (lambda: belief.predict([1, 1], A=1, B=[1, 2], W=5), (9, 9)),
+        (lambda: belief.update([[NAN], [24]], C=[1, 2], V=36 * I2), (10.5, 4.5)),
+        (belief.predict, (21, 22)),
+    ]:
+        step()
+        assert_allclose([belief.mean.item(), belief.cov.item()], expected)
+    assert_allclose(belief.gain, [[0, 0.25]])
+    assert belief.log_likelihood == pytest.approx(
+        -(math.log(16 * 72 * 4 * math.pi**2) + 4 / 16 + 36 / 72) / 2
+    )
+    with pytest.raises(ValueError, match="V has shape"):
+        belief.update([1, 2], C=[1, 2])

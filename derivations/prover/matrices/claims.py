@@ -58,7 +58,7 @@ class MatrixClaim:
         return isinstance(name, sp.MatrixSymbol) and name not in definitions and name not in reached
 
     def proves(self, lhs: sp.Basic, relation: str, rhs: sp.Basic) -> bool:
-        self._read_hypotheses(naming=relation != "=")
+        self._read_hypotheses()
         goals = [minus(self.read(a), self.read(b)) for a, b in _blocks(lhs, rhs, relation)]
         self.situation.methods.append("multiplying out the matrices")
         if relation == "=":
@@ -68,8 +68,8 @@ class MatrixClaim:
         self.situation.methods.append("completing squares")
         return any(self._is_positive(form, relation, self.read.shape(lhs)[0]) for form in self._forms(goal))
 
-    def _read_hypotheses(self, naming: bool) -> None:
-        for each in self.known if naming else ():
+    def _read_hypotheses(self) -> None:
+        for each in self.known:
             if isinstance(each, PositiveSemidefinite):
                 self._name(each)
         facts: list[Fact] = []
@@ -78,7 +78,7 @@ class MatrixClaim:
                 if isinstance(each, PositiveSemidefinite):
                     terms = self.read(each.args[0])
                     self.algebra.relate(minus(terms, transposed(terms)))
-                    self._note_semidefinite(terms, each, naming)
+                    self._note_semidefinite(terms, each)
                 elif isinstance(each, sp.Eq) and shape_of(each.lhs) not in (None, (1, 1)):
                     for a, b in _blocks(each.lhs, each.rhs, "="):
                         self.algebra.relate(minus(self.read(a), self.read(b)))
@@ -98,7 +98,7 @@ class MatrixClaim:
                 self.read.definitions[part] = S - rest
                 return
 
-    def _note_semidefinite(self, terms: Terms, hypothesis: PositiveSemidefinite, naming: bool) -> None:
+    def _note_semidefinite(self, terms: Terms, hypothesis: PositiveSemidefinite) -> None:
         size = self.read.shape(hypothesis.args[0])[0]
         if size == ONE:
             self.situation = self.situation.assuming(
@@ -107,8 +107,6 @@ class MatrixClaim:
             return
         word = next(iter(terms), ())
         if terms != {word: ONE} or len(word) != 1 or word[0] is not word[0].T:
-            if not naming:
-                return
             word = (self.algebra.letter(f"[{hypothesis.args[0]}]", size, size, symmetric=True),)
             word[0].rank = -1 - len(self.semidefinite)
             self.algebra.relate(minus(terms, {word: ONE}))
@@ -219,6 +217,6 @@ def _blocks(lhs: sp.Basic, rhs: sp.Basic, relation: str) -> list[tuple[sp.Basic,
     difference = sp.block_collapse(lhs - rhs)
     if not isinstance(difference, sp.BlockMatrix):
         return [(difference, sp.S.Zero)]
-    if relation != "=" and difference.blockshape != (1, 1):
+    if relation != "=":
         raise Stuck("there is no rule for the sign of a BlockMatrix; state its quadratic form instead")
     return [(block, sp.S.Zero) for block in difference.blocks]

@@ -1,6 +1,5 @@
 """Showing that a sum of words is positive semidefinite, by writing it as a sum of squares u' M u."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
@@ -32,7 +31,7 @@ class Squares:
         self.known = {(): True, **known}
         """The letters that are semidefinite, and whether each is definite."""
         for letter in list(algebra.letters):  # `shows` may add letters
-            if letter.inverts is not None and letter is letter.T and self.shows(letter.inverts):
+            if letter.inverts and self.shows(letter.inverts):
                 self.known[letter,] = True
 
     def shows(self, terms: Terms, strict: bool = False, cyclic: bool = False, depth: int = 2) -> bool:
@@ -48,17 +47,17 @@ class Squares:
     def cauchy_schwarz(self, word: Word) -> Iterator[Poly]:
         """tr(u' M u) tr(v' M v) - tr(u' M v) ** 2, for the ways to read the word as u' M v."""
         for M, u, v in self._splits(word, cyclic=True):
-            if M in self.known and u and v and order(u) < order(v):
-                pairs = ((u, u), (v, v), (u, v))
-                first, second, cross = (self.algebra.trace({flipped(a) + M + b: ONE}, ONE) for a, b in pairs)
+            if M in self.known and u and order(u) < order(v):
+                products = (self.algebra.word(flipped(a) + M + b) for a, b in ((u, u), (v, v), (u, v)))
+                first, second, cross = (self.algebra.trace(product, ONE) for product in products)
                 yield first * second - cross * cross
 
     def _splits(self, word: Word, cyclic: bool) -> Iterator[tuple[Word, Word, Word]]:
         """(M, u, v) with word = u' M v."""
         for turn in rotations(word) if cyclic else [word]:
-            for start, width in itertools.product(range(len(turn) + 1), (1, 0)):
-                if start + width <= len(turn):
-                    yield turn[start : start + width], flipped(turn[:start]), turn[start + width :]
+            for n in range(len(turn) + 1):
+                for M in (turn[n : n + 1], ()):
+                    yield M, flipped(turn[:n]), turn[n + len(M) :]
 
     def _gram(self, terms: Terms, strict: bool, cyclic: bool) -> bool:
         """For each M, the coefficients of the words u' M v must form a semidefinite matrix.
@@ -67,7 +66,6 @@ class Squares:
         """
         grams: dict[Word, dict[tuple[Word, Word], Poly]] = {}
         crossed = []
-
         for word, coefficient in terms.items():
             square = next(
                 ((M, u) for M, u, v in self._splits(word, cyclic) if u == v and M in self.known), None
@@ -129,7 +127,7 @@ class Squares:
         algebra = self.algebra
         for letter in reversed(algebra.letters):
             held = {word: c for word, c in terms.items() if letter in word}
-            if letter.inverts and letter is letter.T and (found := self._as_square(held, letter, cyclic)):
+            if letter.inverts and (found := self._as_square(held, letter, cyclic)):
                 k, g = found
                 rest, word = minus(terms, held), next(iter(g))
                 shape = letter.rows, word[-1].cols if word else letter.cols
@@ -159,7 +157,7 @@ class Squares:
         first, k = next(iter(squares.items()))
         g = {first: ONE}
         for u, v, c in pairs:
-            if u == first and v != first and v in squares:
+            if u == first and v != first:
                 g[v] = ONE * ratio(c, k) * (Fraction(1, 2) if cyclic else 1)
         square = scaled(self._joined(transposed(g), {(letter,): ONE}, g), k)
         return None if minus(_least_rotations(square) if cyclic else square, held) else (k, g)

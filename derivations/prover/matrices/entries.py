@@ -75,7 +75,7 @@ def as_traces(node: sp.Basic) -> sp.Basic:
         captured = any(index in free(node) for limits, _ in terms for index, *_ in limits)
         if not captured and None not in (traces := [_chain(*each) for each in terms]):
             return sp.Add(*traces)
-    return node if isinstance(node, MatrixElement) else rebuild(node, as_traces)
+    return rebuild(node, as_traces)
 
 
 def _terms(node: sp.Basic) -> list[tuple[list[sp.Basic], list[sp.Basic]]]:
@@ -105,12 +105,12 @@ def _chain(limits: list[sp.Basic], factors: list[sp.Basic]) -> sp.Basic | None:
     if not whole or any(sum(i == index for i, _ in ends) != 2 for index in sizes):
         return None
     scale, matrices = sp.Mul(*(factor for factor in factors if factor not in links)), []
-    start = at = links[0].i
+    at = links[0].i  # each index is at two ends, so the walk can stop only where it began
     while links and (link := next((x for x in links if at in x.args[1:]), None)) is not None:
         links.remove(link)
         matrices.append(link.parent if link.i == at else sp.Transpose(link.parent))
         at = link.j if link.i == at else link.i
-    return scale * sp.Trace(sp.MatMul(*matrices)) if not links and at == start else None
+    return None if links else scale * sp.Trace(sp.MatMul(*matrices))
 
 
 def written_out(node: sp.Basic) -> Any:

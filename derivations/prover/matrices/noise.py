@@ -33,12 +33,11 @@ def average(algebra: Algebra, terms: Terms, e: Letter, cov: Terms, degree: int) 
                 random = [a for a in atom.poly.walk() if {e, e.T} & set(algebra.traces.get(a, ()))]
                 if not random:
                     fixed = fixed * term([(atom, exponent)])
-                elif random != [atom] or exponent < 0 or exponent.denominator > 1:
+                elif random != [atom] or exponent != abs(int(exponent)):
                     raise Stuck(f"the expectation is not of a polynomial in {e.label}")
                 else:
-                    scalars += [next(w for w in rotations(algebra.traces[atom]) if w[0].rows == ONE)] * int(
-                        exponent
-                    )
+                    turned = next(w for w in rotations(algebra.traces[atom]) if w[0].rows == ONE)
+                    scalars += [turned] * int(exponent)
             if sum(letter in (e, e.T) for each in (word, *scalars) for letter in each) > degree:
                 raise Stuck(f"the expectation depends on unknown moments of {e.label}")
             for main, closed in _pairings(word, scalars, e, V):

@@ -148,16 +148,16 @@ class MatrixReader:
         """If M T = c T N, then M ** k T = c ** k T N ** k. T is a letter or I, and N may be I too."""
         algebra = self.algebra
         powers = [((x,), x.rows, *x.power) for x in algebra.letters if x.power]
-        links = [((x,), x.rows, x.cols) for x in dict.fromkeys(algebra.letters)]
+        links = [((x,), x.rows, x.cols) for x in algebra.letters]
         for P, size, M, k in powers:
             for T, rows, cols in [((), size, size), *links]:
                 partners = [(Q, N) for Q, other, N, exponent in powers if (other, exponent) == (cols, k)]
                 for Q, N in [((), {(): ONE}), *partners] if rows == size else ():
                     left, right = (algebra.reduced(algebra.times(*x)) for x in ((M, {T: ONE}), ({T: ONE}, N)))
-                    for c in [left.get(word, ZERO) for word in right if right[word] == ONE][:1] or [ONE]:
-                        if not minus(left, scaled(right, c)):
-                            moved = scaled(algebra.word(T + Q), functions.power(algebra.context, c, k))
-                            algebra.relate(minus(algebra.word(P + T), moved))
+                    c = next((left.get(word, ZERO) for word in right if right[word] == ONE), ONE)
+                    if not minus(left, scaled(right, c)):
+                        moved = scaled({T + Q: ONE}, functions.power(algebra.context, c, k))
+                        algebra.relate(minus({P + T: ONE}, moved))
 
     def _check_fixed(self, terms: Terms) -> None:
         inside = [self.algebra.traces.get(atom, ()) for c in terms.values() for atom in c.walk()]
@@ -206,8 +206,8 @@ class MatrixReader:
     def _determinant(self, terms: Terms, size: Poly) -> Poly:
         algebra = self.algebra
         self._check_fixed(terms)
-        if size == ONE or not terms:
-            return terms.get((), ZERO)
+        if not terms:
+            return ZERO
         word = max(terms, key=order)
         if len(terms) == 1 and all(letter.cols == size for letter in word):
             if len(word) != 1 or terms[word] != ONE:
@@ -218,7 +218,7 @@ class MatrixReader:
             if word[0].power is not None:
                 base, exponent = word[0].power
                 return functions.power(algebra.context, self._determinant(base, size), exponent)
-        for inverse in algebra.letters if len(terms) == 2 and () not in terms else ():
+        for inverse in algebra.letters if () not in terms else ():
             if (A := inverse.inverts) and A.items() < terms.items():  # det(A + E) = det(A) det(I + A^-1 E)
                 shifted = plus({(): ONE}, algebra.times({(inverse,): ONE}, minus(terms, A)))
                 return self._determinant(A, size) * self._determinant(shifted, size)
@@ -240,7 +240,7 @@ class MatrixReader:
         direction = self.letters.get(calculus.Direction(*variable.shape))
         parts = []
         for atom in change.atoms:
-            for word in [w for w in rotations(self.algebra.traces.get(atom, ())) if w[-1] is direction][:1]:
+            for word in (w for w in rotations(self.algebra.traces.get(atom, ())) if w[-1] is direction):
                 slope, change = change.linear_in(atom) or (ZERO, change)
                 parts.append(scaled(self.algebra.word(flipped(word[:-1])), slope))
         if change:
@@ -251,8 +251,6 @@ class MatrixReader:
         values, centred = dict(self.noises), []
         for each in node.args[1:]:
             variable, mean, cov = each.args
-            if not shape_of(variable):
-                raise Stuck(f"there is no rule for {node}")
             e = self.algebra.letter(f"{variable}~", *self.shape(variable))
             self.varying |= {e, e.T}
             values[variable] = plus(self(mean), self.algebra.word((e,)))

@@ -105,7 +105,7 @@ class Algebra:
         new = Letter(label, rows, cols, len(self.letters))
         new.T = new if symmetric or rows == cols == ONE else Letter(f"{label}.T", cols, rows, new.rank + 1)
         new.T.T = new
-        self.letters += [new, new.T]
+        self.letters += dict.fromkeys([new, new.T])
         return new
 
     def word(self, word: Word) -> Terms:
@@ -127,12 +127,8 @@ class Algebra:
 
     def trace(self, terms: Terms, size: Poly) -> Poly:
         return add(
-            coefficient * (self._trace_of(word) if word else size) for word, coefficient in terms.items()
+            coefficient * (self._trace_atom(word) if word else size) for word, coefficient in terms.items()
         )
-
-    def _trace_of(self, word: Word) -> Poly:
-        narrow = next((n for n, letter in enumerate(word) if letter.rows == ONE), None)
-        return self._trace_atom(word) if narrow is None else self.word(word[narrow:] + word[:narrow])[()]
 
     def _trace_atom(self, word: Word) -> Poly:
         least = min(rotations(word), key=order)

@@ -126,4 +126,4 @@ def rows() -> Iterator[Row]:
     env = gymnasium.make("FrozenLake8x8-v1")
     ours = functools.partial(learning.q_learning, env, discount=DISCOUNT, steps=PEER_STEPS, rng=0)
     peer = functools.partial(control_loop, env, "q_learning")
-    yield compared("`q_learning` on the FrozenLake8x8-v1 environment", ours, PEER_STEPS, peer, "")
+    yield compared("`q_learning` on the FrozenLake8x8-v1 environment", ours, PEER_STEPS, peer, "1x")

@@ -25,8 +25,9 @@ def means(n: int) -> np.ndarray:
 
 
 def simulated(kind: Any, settings: dict[str, Any]) -> Workload:
-    def simulate(probabilities: np.ndarray, horizon: int, runs: int, **settings: Any) -> bandits.Simulation:
-        return bandits.simulate(kind(**settings), bandits.Bernoulli(probabilities), horizon, runs, rng=0)
+    def simulate(probabilities: np.ndarray, horizon: int, runs: int, **settings: Any) -> Any:
+        result = bandits.simulate(kind(**settings), bandits.Bernoulli(probabilities), horizon, runs, rng=0)
+        return result.regret, result.reward, 1 / (1 + result.stderr)  # which is infinite for one run
 
     def arguments(n: int) -> dict[str, Any]:
         return {"probabilities": means(7), "horizon": n, "runs": 10} | settings
@@ -49,12 +50,12 @@ def redrawn(means: np.ndarray, std: float, mean: float) -> list[bandits.Redrawn]
     ]
 
 
-def step_by_step(plays: int, arms: int, arm: int, reward: float) -> bandits.Memory:
+def step_by_step(plays: int, arms: int, arm: int, reward: float) -> Any:
     agent = bandits.Agent(bandits.UCB1(), arms, rng=0)
     agent.update(arm, reward)
     for t in range(validate.count("plays", plays, 1, 10**6)):
         agent.update(agent.choose(), t % 3 / 2)
-    return agent.memory
+    return agent.memory.counts, agent.memory.sums
 
 
 def comparison(horizon: int, runs: int, arms: Any) -> dict[str, Any]:

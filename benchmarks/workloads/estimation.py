@@ -17,7 +17,8 @@ def observe(w: Any, rng: np.random.Generator) -> Any:
 
 
 def gradient(w: Any, x: Any = 2.0) -> Any:
-    return (w - x) + np.arctan(w - x)
+    error = w - np.sum(x)
+    return error + np.arctan(error)
 
 
 def term(scale: float, power: float, delay: float, floor: float, n: int) -> float:

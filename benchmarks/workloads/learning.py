@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from matplotlib.figure import Figure
 
 from bellproof.solvers import learning, mdp
 from benchmarks.workloads import Workload
@@ -84,9 +85,9 @@ def plain(function: Callable[..., Any], *names: str) -> Workload:
     return Workload(f"learning.{function.__name__}", function, arguments, "entries", 5, 100_000)
 
 
-def curve(n: int) -> dict[str, Any]:
-    result = learning.q_learning(**run("q_learning", 10, 10 * n), runs=2, record=n)
-    return {"self": result.curve, "truth": result.q[0]}
+def plotted(points: int, truth: np.ndarray) -> Any:
+    curve = learning.q_learning(**run("q_learning", 10, 20_000), runs=2, record=points).curve
+    return curve and (curve.errors(truth), curve.plot(truth, ax=Figure().subplots()))
 
 
 STEP = ("state", "payoff", "next_state", "step")
@@ -124,6 +125,13 @@ WORKLOADS = [
     plain(learning.discounted_returns, "rewards"),
     plain(learning.lambda_returns, "rewards", "next_values", "truncated", "lam"),
     plain(learning.gae, "rewards", "values", "next_values", "truncated", "lam"),
-    Workload("learning.Curve.errors", learning.Curve.errors, curve, "points", 5, 1000),
-    Workload("learning.Curve.plot", learning.Curve.plot, curve, "points", 5, 1000),
+    Workload(
+        "learning.Curve.plot",
+        plotted,
+        lambda n: {"points": n, "truth": np.full((10, ACTIONS), 15.0)},
+        "points",
+        5,
+        1000,
+        ("learning.Curve.errors",),
+    ),
 ]

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.bandits.arms import (
     BERNOULLI,
-    EXPONENTIAL,
     FAMILY,
     GAUSSIAN,
     SCALE,
@@ -74,6 +73,6 @@ def lai_robbins_constant(arms: Problem) -> float:
             terms = 2 * scale * (scale / gaps)
         elif family == BERNOULLI:
             terms = 1 / (_log_remainder(means, best, gaps) - _log_remainder(1 - means, 1 - best, -gaps))
-        elif family == EXPONENTIAL:
+        else:  # exponential
             terms = -best / _log_remainder(best, means, -gaps)
     return float(terms.sum())

@@ -98,7 +98,7 @@ class KLUCB(Policy):
             if count:
                 low, q = q, min(q + reach, (q + high) / 2)
             else:
-                high, q = q, max(q - reach, (low + q) / 2) if q - low >= _RESOLUTION or not low else low
+                high, q = q, max(q - reach, (low + q) / 2) if q - low >= _RESOLUTION else low
             _set_threshold(notes, q)
         return sample_greedy(ranks if notes[_PERFECT] else marks, stream)
 

@@ -115,7 +115,7 @@ def compare(
     """`simulate` each named policy. Run i of a `Redrawn` problem has the same means for all of them."""
     if not isinstance(policies, Mapping) or not policies:
         raise ValueError(f"policies is {policies!r:.60}; expected names and policies: {{'UCB1': UCB1()}}.")
-    seed = rng if isinstance(rng, int) else draw_key(rng)
+    seed = rng if isinstance(rng, int | np.integer | np.random.SeedSequence) else draw_key(rng)
     return {name: simulate(each, arms, horizon, runs, rng=seed, **options) for name, each in policies.items()}
 
 

@@ -7,12 +7,13 @@ from bellproof.solvers.estimation.descent import (
     robbins_monro,
     stochastic_gradient_descent,
 )
-from bellproof.solvers.estimation.iteration import Approximation
+from bellproof.solvers.estimation.iteration import Approximation, NotConverged
 from bellproof.solvers.estimation.mean import Diverged, incremental_mean, running_mean
 
 __all__ = [
     "Approximation",
     "Diverged",
+    "NotConverged",
     "Schedule",
     "batch_gradient_descent",
     "gradient_descent",

@@ -94,7 +94,9 @@ def _check_function(name: str, value: object) -> None:
 
 def _listed(samples: Any) -> Any:
     """The samples as something that can be indexed, copied only if need be."""
-    if not (np.iterable(samples) and hasattr(samples, "__len__") and len(samples)):
+    if isinstance(samples, str) or not (
+        np.iterable(samples) and hasattr(samples, "__len__") and len(samples)
+    ):
         raise ValueError("samples must be a sequence that holds at least one sample.")
     validate.count("The number of samples", len(samples), 1, 10**9)
     return samples if isinstance(samples, Sequence | np.ndarray) else list(samples)

@@ -23,6 +23,10 @@ STANDARD_ERRORS = 4.0
 NOISELESS_TOL, ENTRY_TOL, ROUNDING = 1e-8, 1e-6, 1e-15
 
 
+class NotConverged(RuntimeWarning):
+    """An iteration used all its steps without settling."""
+
+
 @dataclass(frozen=True)
 class Approximation:
     """Where an iteration ended. Points have the shape of `start`, and are floats if it is a number."""
@@ -107,7 +111,7 @@ class _Run:
         """The result of a run that didn't run away."""
         if not converged:
             message = f"Not converged after {self.done:,} steps: the residual is still {residual:.3g}."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            warnings.warn(message, NotConverged, stacklevel=4)
         counts = np.append(np.arange(len(self._path.items)) * self._path.stride, self.done)
         path = np.array([*self._path.items, self.w])
         return Approximation(point if point.ndim else float(point), residual, converged, counts, path)
@@ -136,7 +140,7 @@ def follow_exact(
     step: float | Schedule | None,
     tol: float | None,
 ) -> Approximation:
-    """Iterate until |g| <= tol; by default, until g is 1e-8 of its first length and moves are as small."""
+    """Iterate until |g| <= tol; by default, until g has all but vanished and the iterate is at rest."""
     run = _Run("gradient", gradient, start, steps, step)
     rule, bound = run.rule or LocalCurvature(), 0.0 if tol is None else validate.number("tol", tol, 0)
     with Progress("Gradient descent", run.budget) as progress, np.errstate(over="ignore", invalid="ignore"):

@@ -68,11 +68,10 @@ def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callabl
 def is_toy_text(env: Any) -> bool:
     """Whether this is one of Gymnasium's environments whose whole state is its observation, kept as `s`."""
     core = getattr(env, "unwrapped", env)
-    while env is not core:
-        if hasattr(type(env), "observation"):
-            return False
-        env = env.env
-    return type(core).__module__.startswith("gymnasium.envs.toy_text") and hasattr(core, "P")
+    toy = type(core).__module__.startswith("gymnasium.envs.toy_text") and hasattr(core, "P")
+    while toy and env is not core:
+        toy, env = not hasattr(type(env), "observation"), env.env
+    return toy
 
 
 class Environment:

@@ -28,7 +28,7 @@ from bellproof.solvers.learning.tuning import Rate, exploration
 from bellproof.solvers.learning.updates import each_step, td_step, td_target
 from bellproof.solvers.learning.world import World, act, rate, running
 
-ACTOR_STEP, BARRIER = 0.05, 0.5
+ACTOR_STEP = 0.05
 SIZE_STEP, STATE_SIZE_STEP = 1e-3, 1e-2
 """The weight of each advantage in the running measures of their size: overall, and in its state."""
 
@@ -92,7 +92,7 @@ class _ActorCritic(Learner):
     def review(self, elapsed: int, share: float) -> None:
         super().review(elapsed, share)
         actor, *rest = self.memory
-        self.memory = actor._replace(barrier=min(BARRIER, rate(actor.plan, elapsed + 1))), *rest
+        self.memory = actor._replace(barrier=rate(actor.plan, elapsed + 1)), *rest
 
     def preferences(self) -> Floats:
         return self.memory[0].theta
@@ -120,6 +120,7 @@ def actor_critic(
     """
     task = Task(model, options)
     values, uniform = task.table(initial, by_action=False), task.probabilities("policy", None)
+    plan = exploration(task.budget, on_policy=True)
     actor = Actor(
         theta=np.where(task.available, 0.0, -np.inf),
         uniform=uniform,
@@ -127,8 +128,8 @@ def actor_critic(
         adaptive=actor_step is None,
         size=np.zeros(2),
         sizes=np.zeros(task.n_states),
-        barrier=BARRIER,
-        plan=exploration(task.budget, on_policy=True),
+        barrier=plan.scale,
+        plan=plan,
     )
     q, arrivals = actor.theta + values[:, None], np.zeros(task.n_states, np.int64)
     learner = _ActorCritic(task, q, Following(uniform.copy()), step, actor, values, arrivals, width_of(q))

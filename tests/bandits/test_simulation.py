@@ -204,3 +204,11 @@ def test_plot_draws_bands_and_only_the_bounds_that_hold():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_compare_takes_a_numpy_seed_as_simulate_does():
+    arms = bandits.Bernoulli([0.9, 0.6])
+    compared = bandits.compare({"UCB1": bandits.UCB1()}, arms, 50, 5, rng=np.int64(3))["UCB1"]
+    np.testing.assert_array_equal(
+        compared.regret, bandits.simulate(bandits.UCB1(), arms, 50, 5, rng=3).regret
+    )

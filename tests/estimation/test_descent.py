@@ -5,6 +5,7 @@ import pytest
 
 from bellproof.solvers.estimation import (
     Diverged,
+    NotConverged,
     Schedule,
     batch_gradient_descent,
     gradient_descent,
@@ -129,6 +130,37 @@ def test_steps_too_small_to_arrive_are_reported(step):
 
 
 @pytest.mark.parametrize(
+    "call",
+    [
+        lambda: robbins_monro(lambda w, rng: math.exp(w) - 2 + rng.normal(), 50, steps=1000, rng=0),
+        lambda: gradient_descent(lambda w: np.array([1e10, 1]) * (w - 1), [0, 0], steps=300),
+    ],
+)
+def test_a_steep_first_gradient_does_not_pass_a_far_point_as_converged(call):
+    with pytest.warns(NotConverged):
+        assert not call().converged
+
+
+def test_a_slight_first_gradient_is_no_sign_of_trouble():
+    assert gradient_descent(lambda w: w**3 - w, 1e-9).point == pytest.approx(1)
+    assert gradient_descent(lambda w: w * w - 2, math.sqrt(2)).point == pytest.approx(math.sqrt(2))
+    samples = iter([0.1 + 0.2, *[5, -4.4] * 500])
+    result = stochastic_gradient_descent(lambda w, x: w - x, 0.3, lambda rng: next(samples), steps=1000)
+    assert result.point == pytest.approx(0.3, abs=0.01)
+
+
+def test_observations_with_no_noise_converge():
+    assert robbins_monro(lambda w, rng: w - 3, 0, steps=500).point == pytest.approx(3)
+
+
+def test_the_path_follows_the_steps_taken_and_is_thinned_for_many_unknowns():
+    result = gradient_descent(lambda w: w, 1, step=0.01, steps=10**9, tol=1e-7)
+    np.testing.assert_array_equal(result.steps, [*range(0, 1604, 2), 1604])  # 0.99 ** 1604 < 1e-7
+    np.testing.assert_allclose(result.path, 0.99**result.steps)
+    assert len(gradient_descent(lambda w: w, np.ones(2**20), step=0.9, tol=1e-3).path) <= 5
+
+
+@pytest.mark.parametrize(
     ("call", "cause"),
     [
         (lambda: gradient_descent(3, 0), "expected a function"),
@@ -137,6 +169,8 @@ def test_steps_too_small_to_arrive_are_reported(step):
         (lambda: gradient_descent(lambda w: [1, 2], 0), "has shape"),
         (lambda: gradient_descent(lambda w: None, 0), "value of gradient"),
         (lambda: gradient_descent(lambda w: w, 1, steps=0), "steps is 0"),
+        (lambda: gradient_descent(lambda w: w, 1, steps=10**18), "steps is"),
+        (lambda: batch_gradient_descent(lambda w, x: x, [1, 1], [[1, 2], 3]), "has shape"),
         (lambda: gradient_descent(lambda w: w, 1, tol=-1), "tol is -1"),
         (lambda: robbins_monro(lambda w, rng: w, 1, rng="a"), "rng"),
         (lambda: batch_gradient_descent(lambda w, x: w, 1, []), "samples"),

@@ -8,7 +8,7 @@ from bellproof.solvers.estimation import Diverged, Schedule, incremental_mean, r
 
 @pytest.mark.parametrize(
     ("mean", "x", "n"),
-    [(1e9, 1e9 + 1, 10**6), (1e9, 1e-9, 1), (1.5e308, -1.5e308, 3), (0, 1, 2), (1e308, 1e308, 9)],
+    [(1e9, 1e9 + 1, 10**6), (1e9, 1e-9, 1), (1.5e308, -1.5e308, 3), (0, 5e-324, 1), (1e308, 1e308, 9)],
 )
 def test_one_update_matches_exact_arithmetic(mean, x, n):
     exact = (Fraction(mean) * (n - 1) + Fraction(x)) / n
@@ -37,7 +37,7 @@ def test_any_schedule_gives_the_weighted_sum(step):
 
 def test_steps_of_two_or_more_diverge():
     with pytest.raises(Diverged, match="diverges"):
-        running_mean([1, 2, 3], step=2.5)
+        running_mean([1, 2, 3], step=2)
 
 
 @pytest.mark.parametrize(

@@ -128,16 +128,16 @@ def test_a_window_completes_returns_with_the_estimate():
 
 @pytest.mark.parametrize("method", [learning.monte_carlo, learning.monte_carlo_control])
 @pytest.mark.parametrize("step", [None, 0.5])
-def test_monte_carlo_ends_with_whole_returns_even_where_states_are_not_markov(method, step):
+def test_monte_carlo_uses_whole_returns_where_states_may_not_be_markov(method, step):
     """Every step looks alike, so an estimate is no guide to the rest of the episode."""
 
     class Countdown(Treadmill):
         def step(self, action):
             self.actions.append(action)
-            return 0, 1.0, len(self.actions) % 150 == 0, False, {}
+            return 0, 1.0, len(self.actions) % 50 == 0, False, {}
 
     env = gymnasium.wrappers.TimeLimit(Countdown(), 200)
-    assert method(env, discount=1, step=step, steps=15_000).values[0] == pytest.approx(150, rel=0.02)
+    assert method(env, discount=1, step=step, steps=1500).values[0] == pytest.approx(50)
 
 
 def test_monte_carlo_control_completes_a_truncated_return_with_its_own_policy():
@@ -154,14 +154,14 @@ def test_monte_carlo_control_completes_a_truncated_return_with_its_own_policy():
 
 def test_naive_policy_iteration_uses_one_return_an_episode_and_starts_everywhere_in_turn():
     result = learning.monte_carlo_policy_iteration(
-        mdp.garnet(5, 2, 3, discount=0.5, rng=0), episodes=70, rng=0
+        mdp.garnet(5, 2, 3, discount=0.5, rng=0), episodes=70, episode_length=4, rng=0
     )
     np.testing.assert_array_equal(result.visits, np.full((5, 2), 7))
 
 
-def test_lstd_solves_the_sampled_equations_with_dependent_and_badly_scaled_features():
-    phi = np.array([[1, 0], [1, 1], [1, 2], [1, 4.0]])
-    given = np.column_stack([phi * [1e-9, 1e9], phi.sum(axis=1), np.zeros(4)])
+@pytest.mark.parametrize("phi", [np.array([[1, 0], [1, 1], [1, 2], [1, 4.0]]), np.eye(4)[:, :2]])
+def test_lstd_solves_the_sampled_equations_with_dependent_and_badly_scaled_features(phi):
+    given = np.column_stack([phi * [1e-9, 1e9], phi.sum(axis=1), np.zeros((4, 2))])
     result, log = logged(learning.lstd, features=given, lam=LAM)
     A, b, z = np.zeros((2, 2)), np.zeros(2), np.zeros(2)
     for s, _, r, after, terminated, truncated in log:
@@ -173,12 +173,13 @@ def test_lstd_solves_the_sampled_equations_with_dependent_and_badly_scaled_featu
 
 
 def test_actor_critic_follows_the_score_times_the_td_error():
-    result, log = logged(learning.actor_critic, step=0.2, actor_step=0.1)
-    theta, values = np.zeros((4, 2)), np.zeros(4)
+    result, log = logged(learning.actor_critic, step=STEP, actor_step=STEP)
+    theta, values, n = np.zeros((4, 2)), np.zeros(4), np.zeros(4)
     for s, a, r, after, terminated, _ in log:
         delta = r + BETA * values[after] * (not terminated) - values[s]
-        values[s] += 0.2 * delta
-        theta[s] += 0.1 * delta * (np.eye(2)[a] - softmax(theta[s]))
+        n[s] += 1
+        values[s] += STEP(n[s]) * delta
+        theta[s] += STEP(n[s]) * delta * (np.eye(2)[a] - softmax(theta[s]))
     np.testing.assert_allclose(result.probabilities, softmax(theta, axis=1))
 
 

@@ -52,7 +52,7 @@ def test_q_learning_is_within_a_twentieth_after_two_million_steps(seed):
     ("discount", "scale", "shift"), [(0.99, 1, 0), (0.9, 1e9, 0), (0.9, 1e-9, 0), (0.9, 1, -1e3)]
 )
 def test_off_policy_control_is_within_its_variance(method, discount, scale, shift):
-    """Steps of d/n have d^2 / (2d - 1) times the least variance, and d is at most 4 / (1 - discount)."""
+    """Steps of d/n have d^2 / (2d - 1) times the least variance, and d settles below 4 / (1 - discount)."""
     model = random_model(discount=discount, scale=scale, shift=shift)
     best, result = mdp.solve(model), method(model, steps=10**6, rng=0)
     errors = standard_errors(model, np.eye(3)[best.policy], result.visits) * np.sqrt(2 / (1 - discount))

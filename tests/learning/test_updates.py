@@ -19,6 +19,14 @@ INF = np.inf
     [
         (lambda: td_update([1, 2], 0, 1, 1, False, 0.5, 0.5), [1.5, 2]),
         (lambda: td_update([1, 2], 0, 3, 1, True, 0.5, 0.5), [2, 2]),
+        (lambda: td_update([1, 2], 0, 3, 1, False, 0, 0), [1, 2]),
+        (
+            lambda: q_learning_update([[0, 0, 0], [6, 2, 4]], 0, 1, 1, 1, False, 1, 0.5, sense="max")[0],
+            [0, 4, 0],
+        ),
+        (lambda: discounted_returns([1, 2], [0, 0], 0), [1, 2]),
+        (lambda: lambda_returns([1, 2], [4, 8], [0, 0], [0, 0], 0, 0), [1, 2]),
+        (lambda: gae([1, 2], [0, 1], [4, 8], [0, 0], [0, 0], 0, 0), [1, 1]),
         (lambda: sarsa_update(Q, 0, 1, 1, 1, 1, False, 0.5, 0.5), [[1, 2.5], [3, 4]]),
         (lambda: sarsa_update([[0], [INF]], 0, 0, 1, 1, 0, True, 1, 0.5), [[1], [INF]]),
         (lambda: q_learning_update(Q, 0, 1, 1, 1, False, 0.5, 0.5, sense="min"), [[1, 2.25], [3, 4]]),
@@ -42,6 +50,9 @@ def test_an_update_leaves_its_table_alone():
     values = np.zeros(2)
     assert td_update(values, 0, 1, 1, False, 1, 1)[0] == 1
     assert not values.any()
+    q = np.zeros((1, 1))
+    assert sarsa_update(q, 0, 0, 1, 0, 0, False, 1, 1)[0, 0] == 1
+    assert not q.any()
 
 
 @pytest.mark.parametrize("lam", [0, 0.6, 1])
@@ -79,6 +90,11 @@ def test_lambda_returns_mix_the_n_step_returns_in_every_column(lam):
         (lambda: discounted_returns(1, 0, 1), "one entry a step"),
         (lambda: discounted_returns([1, 2], [0], 1), "terminated has shape"),
         (lambda: discounted_returns([1e308] * 2, [0, 0], 1), "overflow"),
+        (lambda: discounted_returns([1e308, 1e308, 1], [0, 0, 0], 1), "overflow"),
+        (lambda: discounted_returns([1], [0], 1.5), "discount is 1.5"),
+        (lambda: lambda_returns([1], [0], [0], [0], 1.5, 1), "discount is 1.5"),
+        (lambda: lambda_returns([1], [0], [0], [0], 1, 1.5), "lam is 1.5"),
+        (lambda: gae([1], [0], [0], [0], [0], 1.5, 1), "discount is 1.5"),
         (lambda: gae([1], [0], [0], [0], [0], 1, 2), "lam is 2"),
     ],
 )

@@ -93,3 +93,8 @@ def test_a_multiple_has_to_be_linear_in_the_sum():
     assert equations._is_multiple(context, line * read(a), line)
     assert not equations._is_multiple(context, square, line)
     assert not equations._is_multiple(context, line, square)
+
+
+def test_the_solver_is_asked_about_a_kink(monkeypatch):
+    monkeypatch.setattr(smt, "follows", lambda *arguments: True)
+    assert follows(Abs(a), b)

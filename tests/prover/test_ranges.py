@@ -91,7 +91,6 @@ def test_only_a_short_range_is_written_out():
         product(2, 1, n / 2),
         largest(x[i], 2, 1),
         largest(a, n + m, n),
-        product(total((i + a) ** j, 1, m, j), 0),
         product(total(x[j], 1, 2 * i - m, j)),
     ],
     ids=str,
@@ -111,9 +110,12 @@ def test_a_cut_has_to_be_inside_the_range():
     assert normal(head, k >= 0, k <= n) == normal(2**k)
     assert split_of(normal, head, k >= -1, k <= n) == (read(k), "integer")
     assert split_of(normal, head, k >= 0, k <= n + 1) == (read(n - k), "integer")
-    outside = SimpleNamespace(inside=lambda context, low, high: high + 2)
-    with pytest.raises(Stuck):
-        situation().context().but(cuts=outside).normal(read(product(x[i])))
+    for point in (read(S.Zero), read(n + 2)):
+        outside = SimpleNamespace(inside=lambda *_, point=point: point)
+        with pytest.raises(Stuck):
+            situation().context().but(cuts=outside).normal(read(product(x[i])))
+    with pytest.raises(Stuck, match="another form"):
+        normal(product(total((i + a) ** j, 1, m, j), 0), a > 0)
 
 
 def test_an_empty_product_is_a_case_only_where_something_may_be_undefined():

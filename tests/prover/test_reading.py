@@ -188,10 +188,10 @@ def test_an_implication_is_used_just_where_its_guard_holds(guard):
         assert used == (w == 1 and bool(guard.xreplace({k: S(u), l: S(v)})))
 
 
-@pytest.mark.parametrize("guard", [a > k, k > a, sp.Xor(k > 0, l > 0)], ids=str)
+@pytest.mark.parametrize("guard", [a > k, k > a, S.true, sp.Xor(k > 0, l > 0)], ids=str)
 def test_a_guard_is_about_integers(guard):
     with pytest.raises(Stuck):
-        list(read.facts(Implies(guard, b > 0)))
+        list(read.facts(Implies(guard, b > 0, evaluate=False)))
 
 
 def test_a_bound_index_is_an_integer_in_a_guard():

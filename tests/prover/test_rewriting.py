@@ -19,6 +19,7 @@ def test_a_definition_is_unfolded_inside_its_range():
     assert normal(y[1] + y[n], DOUBLED) == read(2 * x[1] + 2 * x[n])
     assert normal(y[n], each(Eq(y[k], x[k] - y[k] * 3), 1, n)) == read(x[n] / 4)
     assert normal(y[k], each(Eq(y[k + 1], k), 1, n), k >= 2, k <= n) == read(k - 1)
+    assert normal(y[1], each(Eq(y[k], x[k] ** 2))) == read(x[1]) ** 2
     assert agree(total(y[i]), 2 * total(x[i]), DOUBLED)
     assert agree(total(y[2 * i]), 0, each(Eq(y[k], 0), 1, 2 * n))
     assert normal(total(y[i], 1, m), DOUBLED) == normal(total(y[i], 1, m))

@@ -45,6 +45,11 @@ TRUE = {
         each(Eq(total(P[k, j], 1, K, j), 1), 0, oo),
         *DISCOUNT,
     ),
+    "terms out of step": (series(x[i] + y[i + 1]), series(x[i]) + series(y[i + 1])),
+    "aligned by the lowest": (
+        series(x[i] + x[i] * y[i + 1]),
+        x[0] + series(x[i + 1]) + series(x[i] * y[i + 1]),
+    ),
     "linearity": (series(x[i] + a * y[i]), series(x[i]) + a * series(y[i])),
     "inside a finite sum": (total(series(P[i, j]), 1, K, j), series(total(P[i, j], 1, K, j))),
     "a square": (series(x[i]) * series(x[i], 1), series(x[i]) * (series(x[i]) - x[0])),
@@ -78,15 +83,18 @@ def test_a_bound_survives_the_limit_but_not_its_strictness():
     bounded = (each(Abs(r[k]) <= c, 0, oo), *DISCOUNT)
     assert follows(c / (1 - beta), Abs(G(0)), *bounded, relation=">=")
     assert not follows(c, Abs(G(0)), *bounded, relation=">=")
-    assert not follows(2, series(2**-i), relation=">")
-    assert not follows(2, series(2**-i), relation="!=")
+    telescoped = series(1 / i - 1 / (i + 1), 1)
+    assert follows(1, telescoped, relation=">=")
+    assert not follows(1, telescoped, relation=">")
+    assert not follows(1, telescoped, relation="!=")
 
 
 def test_it_is_named_only_where_there_is_a_series():
     plain, endless = situation(), situation()
     assert not proves_limit(plain, read(a - a), "=")
+    assert not proves_limit(plain, read(series(x[i])), "=")
     assert proves_limit(endless, read(series(2**-i) - 2), "=")
-    assert (plain.methods, endless.methods[-1]) == ([], "the limit of the partial sums")
+    assert ["the limit of the partial sums" in one.methods for one in (plain, endless)] == [False, True]
     assert not follows(a, a, Eq(c, G(0)))
 
 
@@ -113,7 +121,7 @@ def test_only_a_case_that_large_ends_leave_behind_is_dropped(monkeypatch, poly, 
     monkeypatch.setattr(tactic, "by_algebra", algebra)
     assert tactic._eventually(start, read(x[n] + x[k]), "=", index(n))
     assert len(seen) == cases
-    assert cases == 2 or seen[0].context().entails(read(n - k))
+    assert cases == 2 or seen[0].context().entails(read(n - k - int(poly == k - n)))
 
 
 @pytest.mark.parametrize(

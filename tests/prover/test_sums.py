@@ -210,11 +210,12 @@ def test_domains_that_are_no_ranges():
 
 
 @pytest.mark.parametrize("body", [P[i, j], P[j, i]], ids=str)
-@pytest.mark.parametrize(("outer", "inner"), [((k, n), (1, i)), ((1, k), (i, n))], ids=str)
+@pytest.mark.parametrize(("outer", "inner"), [((k, n), (1, i)), ((1, k - 1), (i, n))], ids=str)
 def test_an_inner_range_is_cut_where_the_outer_one_shows_that_it_can_be(body, outer, inner):
     """A trapezium is a rectangle and a triangle."""
     context = situation(k >= 30, n >= k + 30).context(Cuts(frozenset([read(k)]), anywhere=True))
-    form = context.normal(read(total(total(body, *inner, j), *outer)))
+    limits = [i - outer[0], outer[1] - i, j - inner[0], inner[1] - j]
+    form = context.summed([index(i), index(j)], [read(p) for p in limits], read(body))
     assert len(form.terms) > 1
 
 

@@ -194,8 +194,8 @@ def _closed_form(
             return _halves(context, indices, constraints, term(monomial), ends[0] - ends[1])
     ratio, remaining = context.normal(ratio), [j for j in indices if j is not i]
     if below:
-        ends = {p.slope(i): p.solve(i) for p in below}
-        first, last = ends.get(1), ends.get(-1)
+        zeros = {p.slope(i): p.solve(i) for p in below}
+        first, last = zeros.get(1), zeros.get(-1)
         if len(below) != 2 or first is None or last is None:
             return None
         gaps = lows[0] - first, last - highs[0]
@@ -220,7 +220,8 @@ def _binomial(i: Atom, degree: int, ratio: Poly, growth: Poly, first: Poly, last
 
     With j = i - first and N = last - first, Newton's series writes i ** degree in the falling powers
     j (j - 1) ... (j - m + 1). By the binomial theorem, the sum for one of them is
-    ratio ** (first + m) (1 + ratio) ** (N - m) / (N - m)!, or 0 if N < m.
+    ratio ** (first + m) (1 + ratio) ** (N - m) / (N - m)!. Written with N (N - 1) ... (N - m + 1) / N!,
+    that is 0 if N < m, as it should be.
     """
     count, parts = last - first, []
     differences = [(first + j) ** degree for j in range(degree + 1)]
@@ -229,7 +230,7 @@ def _binomial(i: Atom, degree: int, ratio: Poly, growth: Poly, first: Poly, last
         value = (
             value * multiply(count - k for k in range(m)) * differences[0] * Fraction(1, math.factorial(m))
         )
-        parts.append(Atom("if", None, Atom("step", None, count - m + 1).poly, value, ZERO).poly)
+        parts.append(value)
         differences = [b - a for a, b in itertools.pairwise(differences)]
     return add(parts) * term([(ranges.factorial(count), -1)])
 

@@ -30,8 +30,8 @@ def proves_limit(situation: Situation, goal: Poly, relation: str) -> bool:
     def attempt(case: Situation) -> bool:
         defined = goal.map(lambda atom, e: raised(rewriting.definition(case.context(), atom), e))
         case, (end,) = case.new_indices(1)
-        stopped = _stopped(defined, end)
-        return stopped != defined and _eventually(case, stopped, relation, end)
+        ways = dict.fromkeys(_stopped(defined, end, aligned) for aligned in (True, False))
+        return any(stopped != defined and _eventually(case, stopped, relation, end) for stopped in ways)
 
     polys = (goal, *(fact.poly for fact in situation.facts if fact.solved_for))
     if relation not in ("=", ">=") or not any(atom.kind == "series" for p in polys for atom in p.walk()):
@@ -41,21 +41,22 @@ def proves_limit(situation: Situation, goal: Poly, relation: str) -> bool:
     return proved
 
 
-def _stopped(poly: Poly, end: Atom) -> Poly:
+def _stopped(poly: Poly, end: Atom, aligned: bool) -> Poly:
     """Partial sums for the series that are only in sums, products and absolute values: those are continuous.
 
-    Each stops where its lowest subscript reaches `end`, so that shifted series stop at the same entry.
+    Each stops at `end`; or, `aligned`, where its lowest subscript does, so that shifted series stop together.
     """
 
     def image(atom: Atom, exponent: Number) -> Poly | None:
         if atom.kind in ("sum", "abs"):
             return raised(
-                Atom(atom.kind, atom.name, _stopped(atom.args[0], end), *atom.args[1:]).poly, exponent
+                Atom(atom.kind, atom.name, _stopped(atom.args[0], end, aligned), *atom.args[1:]).poly,
+                exponent,
             )
         if atom.kind != "series":
             return None
         (i,), entries = atom.name, (entry for entry in atom.args[0].walk() if entry.kind in UNKNOWN)
-        shifts = (p - i.poly for entry in entries for p in entry.args)
+        shifts = (p - i.poly for entry in entries for p in entry.args if aligned)
         shift = min((p for p in shifts if p.free <= atom.free), key=lambda p: p.offset, default=0)
         return raised(Atom("sum", atom.name, *atom.args, end.poly - shift).poly, exponent)
 

@@ -202,8 +202,6 @@ def _normal_facts(context: Context, fact: Fact) -> list[Fact]:
             if split.poly.free.isdisjoint(fact.indices):
                 ranges.take_out(context, split.poly, fact.indices, own)
                 raise
-            if split.kind != "integer":
-                return []
             halves = (replace(fact, guards=(*own, side)) for side in (split.poly, -split.poly - 1))
             return [each for half in halves for each in _normal_facts(context, half)]
         return [Fact(ZERO if is_zero(poly) else poly, fact.relation, fact.indices, tuple(own))]

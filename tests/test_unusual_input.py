@@ -23,7 +23,7 @@ from benchmarks.workloads import TOPICS, workloads
 SOLVERS = TOPICS[3:]
 SECONDS = 20
 NUMBERS = [np.nan, np.inf, -np.inf, -1, 0, 1, 0.5, 1e-300, 1e300, 10**18, 10**30, 1j, "1", None, []]
-INFINITE = {"lq.identify", "bandits.ucb1_index"}
+INFINITE = {"lq.identify", "bandits.ucb1_index", "lq.kalman_filter", "lq.kalman_smoother", "lq.KalmanFilter"}
 """Functions for which infinity is a right answer to finite arguments."""
 
 

@@ -17,7 +17,7 @@ def observe(w: Any, rng: np.random.Generator) -> Any:
 
 
 def gradient(w: Any, x: Any = 2.0) -> Any:
-    error = w - np.sum(x)
+    error = w - np.sum(x, dtype=float)
     return error + np.arctan(error)
 
 

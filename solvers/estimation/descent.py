@@ -4,7 +4,7 @@
 `Schedule`, or by default a rule that finds the function's scale. A run that diverges raises `Diverged`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -94,11 +94,10 @@ def _check_function(name: str, value: object) -> None:
 
 def _listed(samples: Any) -> Any:
     """The samples as something that can be indexed, copied only if need be."""
-    if isinstance(samples, str) or not (
-        np.iterable(samples) and hasattr(samples, "__len__") and len(samples)
-    ):
+    size = len(samples) if np.iterable(samples) and isinstance(samples, Sized) else 0
+    if not size or isinstance(samples, str):
         raise ValueError("samples must be a sequence that holds at least one sample.")
-    validate.count("The number of samples", len(samples), 1, 10**9)
+    validate.count("The number of samples", size, 1, 10**9)
     return samples if isinstance(samples, Sequence | np.ndarray) else list(samples)
 
 

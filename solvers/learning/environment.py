@@ -10,7 +10,7 @@ from bellproof.solvers.bandits.gibbs import sample_from
 from bellproof.solvers.common import streams, validate
 from bellproof.solvers.common.validate import Floats, Ints
 
-_SCALARS = (int, float, np.integer, np.floating)
+_SCALARS: Any = (int, float, np.integer, np.floating)
 
 
 def numbering(name: str, space: Any) -> tuple[int, Callable[[Any], int], Callable[[int], Any]]:

@@ -5,6 +5,7 @@ from functools import reduce
 from operator import matmul
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from bellproof.checks.tracing.scalars import Scalar, Untraceable, expression_of, refusal
@@ -125,6 +126,8 @@ class Matrix:
 
 def real(value: Any = 0.0) -> Any:
     """Stands in for `float` and `np.float64`, as a conversion and as a dtype."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:  # what an array's sum or maximum comes as
+        value = value.item()
     return value if isinstance(value, Scalar) else float(value)
 
 
@@ -170,6 +173,8 @@ def invertible(expression: sp.MatrixExpr, signs: Signs) -> bool:
     if definiteness(expression, signs):
         return True
     rest = (expression - sp.Identity(expression.rows)).doit(deep=False)
+    if not rest.is_MatMul:
+        return False
     coefficient, factors = rest.as_coeff_matrices()
     return bool(coefficient.is_positive) and any(
         None not in (_product_definiteness(factors[:cut], signs), _product_definiteness(factors[cut:], signs))
@@ -180,7 +185,7 @@ def invertible(expression: sp.MatrixExpr, signs: Signs) -> bool:
 def _inverse(matrix: Matrix, definite: bool = False) -> Matrix:
     """SymPy cancels M^-1 M on sight, so the inverse has to be shown to exist here."""
     test = definiteness if definite else invertible
-    if matrix.ndim != 2 or not matrix.expression.is_square or not test(matrix.expression, matrix.signs):
+    if not matrix.expression.is_square or not test(matrix.expression, matrix.signs):
         raise Untraceable("inverts a matrix that isn't plainly invertible on every valid input")
     return Matrix(sp.Inverse(matrix.expression), 2, matrix.signs)
 

@@ -130,7 +130,7 @@ def _prove_at(
                         raise Untraceable("has a path that isn't shown to equal the formula exactly")
             except (Untraceable, Exception):
                 examples = (arithmetic.example([*path.conditions, doubt]) for doubt in doubts)
-                suspects += [_concrete(specification, case, example) for example in examples if example]
+                suspects += [_concrete(specification, case, at) for at in examples if at is not None]
                 raise
             plans += path.alternatives
 
@@ -151,8 +151,7 @@ def _doubts(
     finally:
         current_path.reset(token)
     for obligation in dict.fromkeys(path.obligations):
-        if obligation is not sp.true:
-            yield [sp.Not(obligation)]
+        yield [sp.Not(obligation)]
     actual = tuple(_expressions(part, right.shape) for part, right in zip(parts, expected, strict=True))
     pairs = [] if specification.allows else list(zip(actual, expected, strict=True))
     for name, kind in specification.arguments.items():

@@ -49,12 +49,14 @@ def solve(problem: Problem, tol: float | None, method: str, check_rows: Callable
         if bound <= tolerance.wanted(tol, size, bound) and size <= tolerance.HUGE:
             return values, policy, bound
     with Progress("Solving the MDP", None) as progress:
+
+        def solve_for_error(shaped: Problem, accuracy: float) -> Answer:
+            return _Iteration(shaped, accuracy, progress).run("auto", lambda: None)
+
         answer = _Iteration(problem, tol, progress).run(method, check_rows)
         if not tolerance.is_reached(tol, largest(answer[0]), answer[2]):
             check_rows()
-            answer = refinement.refine(
-                problem, tol, answer, lambda *step: _Iteration(*step, progress).run("auto", lambda: None)
-            )
+            answer = refinement.refine(problem, tol, answer, solve_for_error)
             tolerance.check_reached(tol, largest(answer[0]), answer[2])
     return answer
 

@@ -52,7 +52,8 @@ def test_discounts_near_one_and_small_tolerances_are_within_the_bound(route, gen
         problem, sign = build(rng, P, r, 1 - gap)
         tables = exact.distributions(P), exact.rational(r)
         truth = exact.optimal_values(*tables, 1 - gap)
-        tol = 1e-15 / gap * float(abs(truth).max())
+        each_step = 1e-15 * float(abs(truth).max()) + 1e-14 * abs(r.max(axis=1)).max()  # row sum and residual
+        tol = each_step / gap
         result = mdp.solve(problem, tol, method)
         as_typed = exact.optimal_values(exact.rational(P), tables[1], 1 - gap)
         for values in truth, as_typed, exact.chain_values(*exact.under(result.policy, *tables), 1 - gap):

@@ -9,7 +9,6 @@ from bellproof.derivations.prover.arithmetic import (
     HOLDING_SIGNS,
     Undefined,
     is_constant,
-    is_matrix,
     known_sign,
 )
 
@@ -25,8 +24,6 @@ def near(value: sp.Basic, point: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
             raise Undefined(f"{value} may have no derivative here.")
         return found
 
-    if is_matrix(value):
-        return value.applyfunc(lambda entry: near(entry, point))
     if isinstance(value, Relational):
         return sp.S(side(near(value.lhs - value.rhs, point)) in HOLDING_SIGNS[value.rel_op])
     if not value.has(Relational, *BRANCHING):

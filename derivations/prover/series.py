@@ -13,10 +13,12 @@ def from_zero(term: sp.Basic, t: sp.Symbol, settled: Mapping[sp.Symbol, sp.Basic
     The `settled` symbols get their values last, so that a 0 among them hides no factor that is undefined.
     """
     r, answer = sp.Dummy("r"), sp.S.Zero
-    for part in sp.Add.make_args(sp.expand(term)):
-        coefficient, rest = part.as_independent(t, as_Add=False)
+    coefficients: dict[sp.Basic, sp.Basic] = {}
+    for coefficient, rest in (x.as_independent(t, as_Add=False) for x in sp.Add.make_args(sp.expand(term))):
+        coefficients[rest] = coefficients.get(rest, 0) + coefficient
+    for rest, coefficient in coefficients.items():
         closed, ratio = 1 / (1 - r), sp.S.One
-        for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
+        for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(rest) if factor.has(t)):
             if base == t and exponent.is_Integer and exponent > 0:
                 for _ in range(exponent):
                     closed = r * closed.diff(r)

@@ -358,6 +358,11 @@ def test_lengths_are_equal_only_if_they_are_one_symbol():
             assert matrices.Length(n) == other
 
 
+def test_a_row_is_not_taken_for_a_number():
+    with pytest.raises((TypeError, Untraceable)):
+        matrices.real(entries([x]))
+
+
 def test_a_stack_of_systems_is_refused():
     with pytest.raises(Untraceable, match="stack"):
         follow(traceable(lambda a: np.linalg.solve(a, a[None])), entries([[x]]))

@@ -7,6 +7,11 @@ from sympy import Abs, Derivative, Eq, IndexedBase, Max, Min, Piecewise, Rationa
 
 from bellproof.derivations import Expectation, ForAll, Gaussian, Noise, Undefined, evaluate, prove
 from bellproof.derivations.prover.arithmetic import Matrix, determinant, inverse
+from bellproof.derivations.prover.exact import Evaluator
+from bellproof.derivations.prover.search.points import Point, instances
+from bellproof.derivations.prover.search.solving import Draw
+from bellproof.derivations.prover.search.trials import Trials
+from bellproof.derivations.prover.statement import read_statement
 
 a, g, w = sp.symbols("a g w", real=True)
 t = sp.Symbol("t", integer=True)
@@ -75,6 +80,46 @@ def test_a_hypothesis_without_end_can_be_met():
     given = [ForAll(r[t] > 1 / sp.S(2), (t, 0, oo))]
     assert prove(r[3] > 0, given=given).verdict == "proved"
     assert prove(r[3] > 2, given=given).verdict == "refuted"
+
+
+def test_every_instance_of_a_range_is_written_out():
+    def written(statement):
+        return list(instances(statement, {a: 0}, Evaluator()))
+
+    assert written(ForAll(r[t] > a, (t, 2, 3))) == [r[2] > 0, r[3] > 0]
+    assert written(ForAll(sp.Implies(t > 0, 1 / t > a), (t, 0, 1))) == [True]
+    assert written(ForAll(sp.Implies(t > 0, t < 0), (t, 1, 1))) == [False]
+    assert written(ForAll((t < 0) & (t > 3), (t, 1, 1))) == [False]
+    assert written(ForAll(t > a + 2, (t, 3, oo))) == [True]
+    assert written(ForAll(t > a + 2, (t, 2, oo))) != [True]
+
+
+def point_of(*claim, conditions=(), entries=None, **options):
+    """What the search makes of one chosen point, and whether it counts it as a witness."""
+    trials = Trials(read_statement(*claim, options.get("where"), ()), list(conditions), [])
+    point = Point(trials.unknowns, options.get("sizes", {}), Draw(trials.random, [sp.S.One]))
+    point.entries |= entries or {}
+    return trials.at(point, trials.index_choices(point)[:1]), trials
+
+
+def test_a_point_counts_only_if_it_meets_the_conditions_and_the_declarations():
+    p, f, h = sp.Symbol("p", positive=True), sp.Function("f", positive=True), sp.Function("h")
+    for found, trials in (
+        point_of(a, 5, conditions=[a < 0]),
+        point_of(a + p, 5, entries={p: -sp.S.One}),
+        point_of(f(a) + h(a), 5),
+    ):
+        assert (found, trials.witnesses) == (None, 0)
+    found, trials = point_of(h(a), 5)
+    assert (found.lhs, trials.witnesses) == (4, 1)
+
+
+def test_a_counterexample_tells_sizes_from_indices():
+    K, k = sp.symbols("K k", integer=True, positive=True)
+    claim = Sum(r[t], (t, 1, K)) + r[k] + r[t], 0
+    found, trials = point_of(*claim, where={t: (2, K)}, sizes={K: sp.S(3), k: sp.S(1)})
+    assert (found.sizes, trials.largest) == ({K: 3}, 3)
+    assert found.values == {k: 1, t: 2, r[1]: 1, r[2]: 1, r[3]: 1}
 
 
 def test_a_fault_just_inside_a_range_is_found():

@@ -35,5 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         print(f"bellproof {arguments.command}: {printable(str(error))}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print(f"bellproof {arguments.command}: there isn't enough memory for this input.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from bellproof import cli
 from bellproof.derivations.claims.catalogue import TOPICS
 
 ROOT = Path(__file__).parent.parent
@@ -97,3 +98,9 @@ def test_a_closed_pipe_ends_the_command_quietly():
     run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+def test_running_out_of_memory_is_one_message(monkeypatch, capsys):
+    monkeypatch.setattr(cli.solve, "run", lambda _: bytearray(2**62))
+    assert cli.main(["solve", "huge.pomdp"]) == 2
+    assert capsys.readouterr().err == "bellproof solve: there isn't enough memory for this input.\n"

@@ -23,8 +23,10 @@ from bellproof.solvers.pomdp.upper_bound import LISTED, Points, tidy_points
 from bellproof.solvers.pomdp.vectors import AlphaVectors
 
 DEFAULT_GAP = 1e-4
-MEMORY = 2**22, 2**25, 2**28, 2**31
+MEMORY = 2**22, 2**26, 2**31
 """The bytes of room that the search has, one after another."""
+LARGEST_STEP = 2**32
+"""The most terms that expanding one belief may take, since no clock interrupts that."""
 DEEPEST = 2000
 STEPS_A_TURN = 100
 TURNS = ((0.8, False), (0.1, True))
@@ -73,6 +75,11 @@ def solve_within_bounds(model: POMDP, gap: float | None, time_limit: float) -> B
     """Search from the start belief until the bounds are `gap` apart, or the time or the memory runs out."""
     if model.discount == 1:
         raise ValueError("The discount is 1, so the total payoff may be infinite. Give a horizon.")
+    if len(model.actions) * len(model.tables.signals.value) > LARGEST_STEP:
+        raise ValueError(
+            "The model is too large to search: the number of actions times that of nonzero emissions "
+            f"is over {LARGEST_STEP:,}."
+        )
     work = _Work(model, gap)
     if gap and gap < work.finest:
         raise ValueError(
@@ -144,7 +151,7 @@ class _Work:
 
     def _begin(self, seconds: float, memory: int) -> None:
         model, tables = self.model, self.model.tables
-        accuracy, support = max(self.wanted, self.finest) / 4, np.flatnonzero(model.start)
+        accuracy, support = max(self.wanted / 100, self.finest / 4), np.flatnonzero(model.start)
         self.first = [first_bound(tables, blind, accuracy, seconds, self.stop) for blind in (True, False)]
         room = self._room(memory)
         plant(*room, support, model.start[support])

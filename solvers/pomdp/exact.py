@@ -117,7 +117,7 @@ class Iteration:
 
     def solve(self, seconds: float) -> tuple[ExactSolution, str]:
         """The stages that were finished, and the limit that stopped the next, if any."""
-        self._project(self.zero.vectors, 0, 0)  # compile before the clock starts
+        self._projected(self.zero.vectors, 0, 0, 1.0)  # compile before the clock starts
         prune(np.zeros((2, 1)), np.arange(3), 1.0, 1, self.stop)
         limit = ""
         try:
@@ -173,11 +173,10 @@ class Iteration:
         """Two sets whose cross sum holds the action's vectors. It is pruned with the other actions'."""
         observations, room, lost, pruned = self.possible[action], self.room, 0.0, []
         for z in observations:
-            projected = self._project(following, action, z)
-            plans, loss = self._pruned_sum(projected, self.zero, allowance / (2 * len(observations)))
-            pruned.append((plans.vectors, z, plans.successors[:, z].copy()))
+            vectors, chosen, loss = self._projected(following, action, z, allowance / (2 * len(observations)))
+            pruned.append((vectors, z, chosen))
             lost += loss
-            self.room -= plans.vectors.size
+            self.room -= vectors.size
         pruned.sort(key=lambda factor: len(factor[0]))
         right = self._after(*pruned.pop())
         left = self._after(*pruned[0]) if pruned else self.zero
@@ -193,11 +192,18 @@ class Iteration:
         successors[:, z] = chosen
         return _Plans(vectors, successors)
 
-    def _project(self, following: Floats, action: int, z: int) -> _Plans:
-        """What each of the following vectors adds to an action's, if it is chosen after z."""
-        successors = self._after(following, z, np.arange(len(following))).successors
-        actions = np.full(len(following), action)
-        return _Plans(backed_up(self.model.tables, actions, following, successors, False), successors)
+    def _projected(
+        self, following: Floats, action: int, z: int, tolerance: float
+    ) -> tuple[Floats, Ints, float]:
+        """What the following vectors that are worth choosing after z add, their numbers, and the loss."""
+        n = len(following)
+        successors = self._after(following, z, np.arange(n)).successors
+        vectors = backed_up(self.model.tables, np.full(n, action), following, successors, False)
+        if n == 1 and not self.stop[0]:
+            return vectors, np.arange(n), 0.0
+        parts = np.concatenate([self.zero.vectors, vectors])
+        (_, _, kept), loss = self._survivors(parts, np.array([0, 1, n + 1]), tolerance)
+        return parts[kept], kept - 1, loss
 
     def _pruned_sum(self, one: _Plans, other: _Plans, tolerance: float) -> tuple[_Plans, float]:
         if len(one.vectors) == len(other.vectors) == 1 and not self.stop[0]:
@@ -210,10 +216,15 @@ class Iteration:
         parts = [part for pair in sums for part in pair]
         vectors, successors = map(np.concatenate, zip(*parts, strict=True))
         edges = np.array([0, *itertools.accumulate(len(part.vectors) for part in parts)])
-        most = min(self.max_vectors, self.room // (vectors.shape[1] + successors.shape[1]))
+        (origin, i, j), loss = self._survivors(vectors, edges, tolerance)
+        return origin, _Plans(vectors[i] + vectors[j], np.maximum(successors[i], successors[j])), loss
+
+    def _survivors(self, parts: Floats, edges: Ints, tolerance: float) -> tuple[Ints, float]:
+        """`prune`, within the budget."""
+        most = min(self.max_vectors, self.room // (parts.shape[1] + len(self.model.observations)))
         if most > 0:
-            (origin, i, j), loss = prune(vectors, edges, tolerance, most, self.stop)
-            if len(origin):
-                return origin, _Plans(vectors[i] + vectors[j], np.maximum(successors[i], successors[j])), loss
+            survivors, loss = prune(parts, edges, tolerance, most, self.stop)
+            if survivors.size:
+                return survivors, loss
         size = f"the limit of {most:,} vectors" if most == self.max_vectors else "the limit of 1 GB"
         raise _Stopped("" if self.stop[0] else size)

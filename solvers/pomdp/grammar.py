@@ -91,7 +91,7 @@ class Parsed:
             raise tokens.error(f"there must be at least one {kind}.", span[0])
         if count > MOST_NAMES or S * A > MOST_ROWS or S * A * Z > MOST_CELLS:
             raise tokens.error(
-                f"{count:,.9g} {kind}s make the model too large. The limits are {MOST_NAMES:,} of each, "
+                f"{count:,.15g} {kind}s make the model too large. The limits are {MOST_NAMES:,} of each, "
                 f"{MOST_ROWS:,} for states x actions and {MOST_CELLS:,} for that x observations.",
                 span[0],
             )

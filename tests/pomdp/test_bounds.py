@@ -6,44 +6,12 @@ import numpy as np
 import pytest
 
 from bellproof.solvers import pomdp
-from bellproof.solvers.pomdp import anytime, controller, first_bounds, graph, lower_bound, search, upper_bound
+from bellproof.solvers.pomdp import anytime, controller, graph, lower_bound, search, upper_bound
 from tests.pomdp.oracles import distributions, graph_values, random_model, staying, tree_q
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 GO, STOP = np.zeros(1, np.int64), np.ones(1, np.int64)
 MODEL = random_model(2, shape=(3, 3, 2), discount=0.5)
-
-
-def swept(model, q, blind):
-    joint = np.einsum("sat,atz,tb->sazb", model.transitions, model.emissions, q)
-    return model.payoffs + model.discount * (np.einsum("saza->sa", joint) if blind else joint.max(3).sum(2))
-
-
-@pytest.mark.parametrize("blind", [True, False])
-@pytest.mark.parametrize("seed", [2, 6])
-def test_first_bounds_approach_their_fixed_points_from_the_safe_side(seed, blind):
-    model, q = random_model(seed, shape=(3, 2, 2), discount=0.6), np.zeros((3, 2))
-    for _ in range(70):
-        q = swept(model, q, blind)
-    margin = (first_bounds.first_bound(model.tables, blind, 1e-4, 60, GO).T - q) * (-1 if blind else 1)
-    assert margin.min() >= -1e-14 and margin.max() <= 1e-4
-
-
-@pytest.mark.parametrize(("accuracy", "seconds", "stop"), [(0, 0, GO), (0, 60, STOP), (3 * 8, 60, GO)])
-def test_first_bounds_after_one_sweep_add_the_extreme_change_for_ever(accuracy, seconds, stop):
-    tables = staying([[1, -4], [4, 2]], 0.75).tables
-    below, above = (
-        first_bounds.first_bound(tables, blind, accuracy, seconds, stop) for blind in (True, False)
-    )
-    assert (below.tolist(), above.tolist()) == ([[4, 7], [-16, -10]], [[13, 16], [8, 14]])
-
-
-def test_a_first_bound_is_never_above_the_largest_reward_for_ever(monkeypatch):
-    def sweep(tables, blind, sweeps, q, previous):
-        q[:], previous[:] = [[1], [-1e30]], [[1], [np.nextafter(-1e30, -np.inf)]]
-
-    monkeypatch.setattr(first_bounds, "_sweep", sweep)
-    assert first_bounds.first_bound(staying([[1], [-1e30]], 0.75).tables, False, 0, 0, GO)[0, 0] == 4
 
 
 def begun(model=MODEL, gap=1e-3, memory=2**17):
@@ -194,7 +162,7 @@ def ahead(model, belief, vectors):
 @pytest.mark.parametrize("seed", [2, 6, 8])
 def test_a_backup_is_the_bellman_operator_on_both_bounds(seed):
     model = random_model(seed, shape=(3, 3, 2), discount=0.8)
-    work, b = begun(model, gap=9).search, model.start
+    work, b = begun(model, gap=225).search, model.start
     below, above, root = work.plans.vectors[:3].copy(), work.points.corners.copy(), work.graph.edges[0]
     assert (root.lower, root.upper) == pytest.approx((max(below @ b), max(above @ b)))
     search._expand(work, 0)
@@ -240,7 +208,7 @@ def ending(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_bounds_hold_at_every_node_as_the_search_goes_on(seed):
     model = ending(seed)
-    work = begun(model, gap=99)
+    work = begun(model, gap=2500)
     for turn in range(4):
         found = work.search
         nodes = range(found.graph.used[graph.NODES])
@@ -301,9 +269,16 @@ def test_rounding_widens_the_bounds_and_limits_the_gap(monkeypatch):
         pomdp.solve(staying([[1]], 1))
 
 
+def test_a_step_too_long_to_interrupt_is_refused(monkeypatch):
+    monkeypatch.setattr(anytime, "LARGEST_STEP", 2 * 6)
+    assert pomdp.solve(staying([[1, 0]], 0.5, observations=3), time_limit=0.01).converged
+    with pytest.raises(ValueError, match="too large to search"):
+        pomdp.solve(staying([[1, 0]], 0.5, observations=4))
+
+
 def test_the_search_goes_on_in_more_room_or_stops_if_there_is_none(monkeypatch):
-    work = begun(memory=2**12)
-    assert not search.trials(work.search, 99, 1e-9, False) and work.search.graph.nodes["on_path"].any()
+    work = begun(gap=25, memory=2**12)
+    assert not search.trials(work.search, 99, 1e-9, False) and work.search.graph.nodes["on_path"][0] == 1
     assert work._move(2**13) and not work.search.graph.nodes["on_path"][:3].any()
     monkeypatch.setattr(graph.Graph, "empty", lambda *_: np.empty(2**60, np.uint8))
     assert not work._move(2**14)
@@ -332,18 +307,6 @@ def test_a_plan_gives_way_to_the_newest_that_is_as_good_everywhere():
     assert heir.tolist() == [3, 1, 3, 3, 4, 5]
     controller._find_heirs(vectors[3::-3], np.arange(2), heir := np.arange(2))
     assert heir.tolist() == [0, 0]
-
-
-def test_sweeps_double_until_they_fill_a_slice_of_time(monkeypatch):
-    counts = []
-
-    def sweep(tables, blind, sweeps, q, previous):
-        counts.append(sweeps)
-        q[:] = [[0, 0], [0, 0]] if len(counts) == 20 else [[-9, 0], [0, 0]]
-
-    monkeypatch.setattr(first_bounds, "_sweep", sweep)
-    first_bounds.first_bound(staying(np.zeros((2, 2)), 0.5).tables, True, 1, 60, GO)
-    assert counts == [2**k for k in range(17)] + [2**16] * 3  # four moves, so 2^18 in a slice
 
 
 def test_the_room_for_plans_and_points_is_what_the_bytes_hold():

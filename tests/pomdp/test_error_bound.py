@@ -198,7 +198,9 @@ def test_sets_of_one_vector_need_no_pruning_but_watch_the_clock(monkeypatch):
     assert (left.vectors, right.vectors, loss) == (3, 1, 0)  # a quarter each of 8, halved
     work.stop[0] = 1
     with pytest.raises(exact._Stopped, match=r"^$"):
-        work._factors(np.ones((1, 1)), 0, 1)
+        work._projected(np.ones((1, 1)), 0, 0, 1)
+    with pytest.raises(exact._Stopped, match=r"^$"):
+        work._pruned_sum(left, right, 1)
 
 
 @pytest.mark.parametrize(("seed", "tol"), [(1, None), (2, None), (3, None), (7, 0.5), (10, 0.5)])

@@ -4,6 +4,7 @@ Random stable systems with dense covariances. Both sides return every mean and c
 log-likelihood, and their answers are compared. statsmodels' model is built and bound outside the timing,
 and is told to store nothing else; our time includes validation. Both reuse a covariance that has
 converged. With a tenth of the readings missing at random, or with a time-varying A, it never does.
+"Precise" sensors read states directly, with noise so small that we take every step on square roots.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,12 +25,15 @@ def _problem(n: int, p: int, steps: int, case: str) -> tuple[np.ndarray, dict[st
     A, G, H = rng.normal(size=(n, n)), rng.normal(size=(n, n)), rng.normal(size=(p, p))
     A *= 0.95 / np.abs(np.linalg.eigvals(A)).max()
     y = rng.normal(size=(steps, p))
-    if case == "10% missing":
+    if "10% missing" in case:
         y[rng.random(y.shape) < 0.1] = np.nan
     if case == "time-varying":
         A = A * rng.uniform(0.9, 1, (steps, 1, 1))
     W, V = G @ G.T / n + 0.1 * np.eye(n), H @ H.T / p + 0.1 * np.eye(p)
-    return y, {"A": A, "C": rng.normal(size=(p, n)), "W": W, "V": V, "mean": np.zeros(n), "cov": np.eye(n)}
+    C = rng.normal(size=(p, n))
+    if "precise" in case:
+        C, V = np.eye(p, n), 1e-8 * V
+    return y, {"A": A, "C": C, "W": W, "V": V, "mean": np.zeros(n), "cov": np.eye(n)}
 
 
 def _statsmodels(y: np.ndarray, given: dict[str, Any], smooth: bool) -> Callable[[], Any]:
@@ -64,7 +68,10 @@ def rows() -> Iterator[Row]:
         yield _row(n, p, steps, "complete", "2x")
         yield _row(n, p, steps, "10% missing", "1x")
         yield _row(n, p, steps, "time-varying", "")
+        yield _row(n, p, steps, "10% missing, precise", "")
         yield _row(n, p, 200, "complete", "")
         yield _row(n, p, steps, "complete", "", smooth=True)
+        yield _row(n, p, steps, "10% missing", "", smooth=True)
     yield _row(100, 30, 500, "complete", "")
     yield _row(100, 30, 200, "10% missing", "")
+    yield _row(100, 30, 200, "10% missing", "", smooth=True)

@@ -75,7 +75,7 @@ class Passes:
                 if join := kalman_covariance.whitened(self.roots.state.U, adjoint):
                     posterior = join
                     break
-            run.means[t], run.peak[:], run.reused[t + 1 : reached + 1] = mean, peak, 0
+            run.means[t], run.peak[:] = mean, peak
             t, wait = self._roots_forward(t, reached + wait), 4 * wait
         n, p, form = self.n, self.p, self.roots
         update, room = new_update(n + p, p + 2 * n, p), kalman_roots.new_room(n, p, record=True)
@@ -149,8 +149,7 @@ class _Roots:
     def __init__(self, model: Model, cov: Floats) -> None:
         p, n = model.C.shape[1:]
         U, W_root, V_root = map(roots.root, (cov, model.W, model.V))
-        noise = kalman_roots.noise_level(V_root)
-        doubt = 0.0 if noise == roots.NOISE else kalman_roots.doubt_level(U, W_root, V_root)
+        noise, doubt = kalman_roots.noise_level(V_root), kalman_roots.doubt_level(U, W_root, V_root)
         self.model = model._replace(W=W_root, V=V_root)
         self.state = kalman_roots.State(U, np.empty((n, n)), noise, doubt, np.array([kalman_roots.NEVER]))
         self.update, self.room = new_update(n + p, p + n, p), kalman_roots.new_room(n, p)

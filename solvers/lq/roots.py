@@ -142,7 +142,7 @@ def _pivoted_cholesky(P: Floats, U: Floats, left: Floats, column: Floats) -> Non
         pivot, left[best] = math.sqrt(left[best]), -math.inf
         for i in range(n):
             rest, U[k, i] = P[best, i] - U[k, i], 0.0
-            if left[i] > -math.inf and abs(rest) > rounding * abs(P[best, i]):
+            if abs(rest) > rounding * abs(P[best, i]):
                 limit = math.sqrt(max(left[i] + rounding * P[i, i], 0.0))
                 U[k, i] = min(max(rest / pivot, -limit), limit)
                 left[i] -= U[k, i] * U[k, i]

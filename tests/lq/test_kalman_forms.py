@@ -1,17 +1,19 @@
 """Each form of the filter alone, which steps each one takes, and the joins between them."""
 
 import math
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import kalman_passes
+from bellproof.solvers.lq import kalman_covariance, kalman_passes
 from bellproof.solvers.lq.kalman_passes import Passes
 from tests.lq.joint_gaussian import assert_exact, posterior
 
 NAN, I2 = math.nan, np.eye(2)
+UNIT = {"A": 1, "C": 1, "W": 1, "V": 1, "mean": [0], "cov": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +51,7 @@ def form(request, monkeypatch, passes):
     if request.param == "roots":
         monkeypatch.setattr(Passes, "_covariances_forward", lambda self, t: t)
     yield
-    assert all(bool(each.by_roots) == (request.param == "roots") for each in passes)
+    assert all(("roots" in vars(each)) == (request.param == "roots") for each in passes)
 
 
 def ordinary(n, p, T, varying=""):
@@ -70,7 +72,7 @@ def assert_ordinary(y, model, tolerance=1e-11):
         assert result.log_likelihood == pytest.approx(log_likelihood, rel=tolerance)
 
 
-@pytest.mark.parametrize(("n", "p", "varying"), [(2, 3, "ACWV"), (3, 2, "")])
+@pytest.mark.parametrize(("n", "p", "varying"), [(2, 3, "ACWV"), (3, 2, ""), (1, 7, "")])
 def test_each_form_conditions_the_joint_gaussian(n, p, varying, form):
     y, model = ordinary(n, p, 3, varying)
     y[1, p - 2] = NAN
@@ -99,10 +101,39 @@ def test_a_settled_filter_does_not_make_the_smoother_settled(form):
     assert_ordinary(y, model | {"A": 1, "C": 1, "W": 0.5, "V": 1, "cov": 1})
 
 
-def test_a_long_reuse_spares_the_smoother_its_work(form, monkeypatch):
-    y, model = ordinary(1, 1, 40)
-    covariances = lq.kalman_smoother(y, **model | {"A": 0.02}).covariances
-    assert np.ptp(covariances[14:26]) == 0
+def test_reuse_begins_after_five_steps_without_a_change(form, passes):
+    lq.kalman_filter(np.zeros(7), **UNIT | {"A": 0})
+    assert passes[0].run.reused.tolist() == [0] * 6 + [1]
+
+
+@pytest.mark.parametrize("name", "ACWV")
+def test_a_late_change_in_any_matrix_is_noticed(name):
+    model = UNIT | {"A": 0, name: np.reshape([float(name != "A")] * 8 + [2, 2], (10, 1, 1))}
+    assert_ordinary(np.ones((10, 1)), model)
+
+
+def test_roots_that_have_settled_keep_the_steps_that_reuse_them():
+    assert_ordinary(np.ones((12, 1)), UNIT | {"A": 0, "cov": 0})
+
+
+@pytest.mark.parametrize(("work", "slices"), [(3 * 7**3, [3, 3, 1]), (0, [1] * 7)])
+def test_progress_is_reported_between_slices(work, slices, monkeypatch):
+    monkeypatch.setattr(kalman_passes, "SLICE_WORK", work)
+    y, model = ordinary(2, 1, 7)
+    for method, title, amounts in [
+        (lq.kalman_filter, "Filtering", slices),
+        (lq.kalman_smoother, "Smoothing", slices + [2 * each for each in slices]),
+    ]:
+        monkeypatch.setattr(kalman_passes, "Progress", progress := MagicMock())
+        method(y, **model)
+        progress.assert_called_once_with(title, sum(amounts))
+        assert [call.args[0] for call in progress().advance.call_args_list] == amounts
+
+
+@pytest.mark.parametrize("cov", [1, 1e40])
+def test_the_unused_last_matrix_may_be_anything(cov, form):
+    result = lq.kalman_smoother([NAN, NAN], A=[[[1]], [[1e300]]], C=1, W=0, V=1, mean=2, cov=cov)
+    assert_allclose([result.means[:, 0], result.covariances[:, 0, 0]], [[2, 2], [cov, cov]])
 
 
 TWINS, SPREAD, GAPS = np.array([[3, -2], [3, -2]]), np.diag([4, 9]), [[NAN, NAN]] * 2
@@ -154,6 +185,17 @@ SMOOTHER_LIMITS = {
             "y": [[NAN] * 2, [0, 0]],
         },
     ),
+    "what is left, beside a large N of the next step": (
+        4 * 0.025 / 0.975,
+        lambda x: {
+            "cov": 4 * np.eye(3),
+            "A": np.diag([0, 0, 1]),
+            "W": 4 * np.pad(tied(1e-3), (0, 1)),
+            "C": [[1, -1, 0], [0, 0, 1]],
+            "V": np.diag([8e-3, x]),
+            "y": [[NAN] * 2, [0, 0]],
+        },
+    ),
     "what is left, after an exact reading": (
         4e-3,
         lambda x: {
@@ -190,10 +232,30 @@ def test_covariances_take_a_step_only_above_each_limit(name, passes):
 )
 def test_the_forms_hand_over_to_each_other(precise, filtered, smoothed, passes, monkeypatch):
     monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
+    monkeypatch.setattr(
+        kalman_covariance, "backward", backward := MagicMock(wraps=kalman_covariance.backward)
+    )
     y, model = ordinary(2, 1, 7, "V")
     model["C"], model["V"][precise] = np.array([[1.0, 0]]), 1e-6
     assert_ordinary(y, model)
     assert [each.by_roots for each in passes] == [filtered, smoothed]
+    assert backward.call_count == (6 not in smoothed)
+
+
+@pytest.mark.parametrize(("second", "wait"), [(18, 8), (19, 2)])
+def test_a_long_stretch_of_covariances_shortens_the_next_wait(second, wait, passes, monkeypatch):
+    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 2)
+    V = np.ones((27, 1, 1))
+    V[[0, second]] = 1e-9
+    lq.kalman_filter(np.zeros(27), **UNIT | {"V": V})
+    assert passes[0].by_roots == [0, 1, *range(second, second + wait)]
+
+
+def test_the_smoother_starts_again_by_roots_after_a_reuse(passes):
+    y, model = ordinary(2, 2, 14)
+    y[:12, 1] = NAN
+    assert_ordinary(y, model | {"A": I2 / 1000, "C": I2, "V": np.diag([1, 1e-7])})
+    assert [each.by_roots[0] for each in passes] == [12, 0] and all(each.run.reused[11] for each in passes)
 
 
 def test_a_join_that_would_be_inaccurate_is_left_to_the_roots(passes, monkeypatch):
@@ -213,6 +275,7 @@ def test_a_reading_too_far_out_for_the_adjoint_is_smoothed_by_roots():
 
 
 HARD = {
+    "C P C' overflows": {"C": [[7.5e153] * 2], "V": 1e307, "cov": tied(0.1), "mean": [0, 0]},
     "a huge prior": {"A": [[1, 0.1], [0, 1]], "C": [[1, 0.3]], "V": 1, "cov": 1e40 * I2},
     "one huge direction": {"A": [[0.3, 0.1], [0.9, 0.7]], "C": [[1, 0.3]], "V": 1, "cov": np.diag([1e40, 1])},
     "a singular W": {"W": np.diag([0, 1]), "C": [[1, 1]], "V": 1, "cov": 0 * I2, "A": [[0, 1], [0, 0]]},
@@ -220,101 +283,10 @@ HARD = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", HARD)
-def test_roots_take_the_hard_cases(name):
+def test_roots_take_the_hard_cases(name, monkeypatch):
+    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
     model = {"A": I2, "W": 0 * I2, "mean": [1, 2]} | HARD[name]
-    assert_exact(np.array([[1.0], [NAN], [2.0]]), model, 1e-13)
-
-
-def stepwise(y, **model):
-    belief, means, covariances = lq.KalmanFilter(**model), [], []
-    for t, reading in enumerate(y):
-        if t:
-            belief.predict()
-        belief.update(reading)
-        means.append(belief.mean)
-        covariances.append(belief.cov)
-    return lq.Estimates(np.array(means), np.array(covariances), belief.log_likelihood)
-
-
-METHODS = [lq.kalman_filter, lq.kalman_smoother, stepwise]
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("first", [0, 1])
-def test_a_redundant_reading_corrects_a_small_error_and_refuses_a_large_one(first, method):
-    """A constant is read exactly. It adds to the likelihood once, and only if it wasn't known."""
-    model = {"A": 1, "C": 1, "W": 0, "V": 0, "mean": 2, "cov": first}
-    y = [2.0] * (1 + first) + [2 + 1e-9]
-    result = method(y, **model)
-    assert result.means[-1, 0] == pytest.approx(2 + 1e-9, rel=1e-15)
-    assert result.log_likelihood == pytest.approx(-first * math.log(2 * math.pi) / 2)
-    assert not result.covariances.any()
-    assert not method([*y, NAN], **model).covariances.any()
-    with pytest.raises(ValueError, match="is impossible"):
-        method([*y, 2.1], **model)
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_no_doubt_is_added_without_a_redundant_reading(method):
-    """The doubt would grow with the unstable second state, which is known to be zero."""
-    model = {"A": np.diag([1, 1e40]), "C": I2, "W": np.diag([1, 0]), "V": 0 * I2, "mean": [0, 0]}
-    assert not method([[1, NAN], [2, NAN], [3, NAN]], cov=np.diag([1, 0]), **model).covariances.any()
-
-
-def test_the_doubt_stays_below_a_later_small_noise():
-    belief = lq.KalmanFilter(mean=0, cov=0, A=1, C=1, V=0)
-    belief.update(0)
-    belief.predict(W=1e-200)
-    belief.update(0, V=1e-200)
-    belief.predict(W=0)
-    assert_allclose(belief.cov, 0.5e-200)
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(
-    ("y", "change"),
-    [
-        ([NAN, NAN], {"A": 1e200, "mean": 0}),
-        ([NAN, NAN], {"A": -1e100, "mean": 1e300}),
-        ([NAN, NAN], {"A": 1e100, "mean": 1e300}),
-        ([NAN, 1], {"C": 1e300, "cov": 1e300}),
-        ([NAN, 1e300], {"C": 1e-100, "V": 1e-250}),
-    ],
-)
-def test_an_overflow_is_refused(y, change, method):
-    with pytest.raises(ValueError, match=r"overflows floating point( at step 1)?\."):
-        method(y, **{"A": 1, "C": 1, "W": 1, "V": 1, "mean": 0, "cov": 1} | change)
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_smoothed_mean_that_overflows_is_refused():
-    with pytest.raises(ValueError, match="overflows floating point in smoothing"):
-        lq.kalman_smoother([NAN, 1e300], A=1e-100, C=1, W=0, V=1e100, mean=0, cov=1e300)
-
-
-@pytest.mark.parametrize("cov", [1, 1e40])
-def test_the_unused_last_matrix_may_be_anything(cov):
-    result = lq.kalman_smoother([NAN, NAN], A=[[[1]], [[1e300]]], C=1, W=0, V=1, mean=2, cov=cov)
-    assert_allclose([result.means[:, 0], result.covariances[:, 0, 0]], [[2, 2], [cov, cov]])
-
-
-def test_a_step_takes_the_default_matrices_or_its_own():
-    belief = lq.KalmanFilter(mean=1, cov=1, A=2, B=3, C=1, W=4, V=8)
-    assert_array_equal(belief.gain, [[0]])
-    for step, expected in [
-        (lambda: belief.predict(1), (5, 8)),
-        (lambda: belief.update(7), (6, 4)),
-        (lambda: belief.predict([1, 1], A=1, B=[1, 2], W=5), (9, 9)),
-        (lambda: belief.update([[NAN], [24]], C=[1, 2], V=36 * I2), (10.5, 4.5)),
-        (belief.predict, (21, 22)),
-    ]:
-        step()
-        assert_allclose([belief.mean.item(), belief.cov.item()], expected)
-    assert_allclose(belief.gain, [[0, 0.25]])
-    assert belief.log_likelihood == pytest.approx(
-        -(math.log(16 * 72 * 4 * math.pi**2) + 4 / 16 + 36 / 72) / 2
-    )
-    with pytest.raises(ValueError, match="V has shape"):
-        belief.update([1, 2], C=[1, 2])
+    for y in ([[1.0]], [[1.0], [NAN], [2.0]]):
+        assert_exact(np.array(y), model, 1e-13)

@@ -1,14 +1,14 @@
 """The filter's kernels one by one, run as Python, so that every index is checked."""
 
 import math
-from fractions import Fraction
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bellproof.solvers.lq import kalman_covariance, kalman_means, kalman_roots, products, roots
-from tests.lq.joint_gaussian import exact
+from bellproof.solvers import lq
+from bellproof.solvers.lq import kalman_covariance, kalman_means, kalman_passes, kalman_roots, products, roots
 
 NAN, NOISE = math.nan, roots.NOISE
 
@@ -113,6 +113,7 @@ def test_triangularising_gives_the_cholesky_factor(scale):
         ([[1, 2], [-1e20, -1e20], [2, 2]], [[1e20, 1e20], [0, 1]], [1, 1]),
         # The rounding of a huge row must pass neither for a row, nor for a correlation.
         ([[7e19, 21e19], [3e19, 9e19], [0, 1]], [[58e38**0.5, 522e38**0.5], [0, 1]], [1, 1]),
+        ([[7e19, -21e19], [3e19, -9e19], [0, 1]], [[58e38**0.5, -(522e38**0.5)], [0, 1]], [1, 1]),
         ([[0.1, 9], [-0.9, 1]], [[0.82**0.5, 0], [0, 82**0.5]], [1, 1]),
     ],
 )
@@ -150,11 +151,23 @@ def test_a_root_keeps_a_small_eigenvalue_and_forgives_a_negative_one():
     assert_array_equal(roots.root(np.array([[4, 1e-20], [1e-20, -1e-20]])), [[2, 0], [0, 0]])
 
 
-def test_a_root_starts_from_the_largest_variance():
-    """A huge variance in one direction, and unit ones beside it: the small rows must stay exact."""
-    G = np.array([[1, 2.0**20, 3], [1, 0, 0], [0, 0, 1]])
-    U = exact(roots.root(G.T @ G))
-    assert abs(U[0, 0] * U[1, 1] * U[2, 2] / 2**20 - Fraction(1)) < 1e-14
+@pytest.mark.parametrize("seed", range(4))
+def test_a_root_starts_from_the_largest_variance(seed):
+    """Starting from the last two states, which nearly coincide, would lose most digits."""
+    a, b = np.random.default_rng(seed).normal(size=(2, 2))
+    G = np.column_stack([9 * a, b, b + 1e-6 * a])
+    U = roots.root(G.T @ G)
+    assert_allclose(U.T @ U, G.T @ G, rtol=1e-13)
+    assert not U[2].any()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_root_invents_no_correlation_and_loses_none(sign):
+    for b, c in np.random.default_rng(0).uniform(0.1, 1, (8, 2)):
+        G = np.array([[2.3, b, sign * c], [0, 1e-3, 0]])
+        assert roots.root(G.T @ G)[1, 2] == 0
+    G = np.array([[2, 1, 1], [0, 1, sign * 2.0**-30], [0, 0, 0]])
+    assert_allclose(roots.root(G.T @ G), G, rtol=1e-14)
 
 
 @pytest.mark.parametrize("units", [(1, 1), (-1e9, -1e-9), (1e-9, 1e9)])
@@ -185,7 +198,7 @@ def test_covariances_are_compared_against_their_deviations(i, j, change, close):
     anchor = P.copy()
     anchor[i, j] += change * kalman_means.SETTLED * sd[i] * sd[j]
     assert kalman_covariance._is_close(P, anchor, junk(2)) == close
-    assert kalman_covariance._is_close(0 * P, 0 * P, junk(2))
+    assert kalman_covariance._is_close(P * [0, -1], P * [0, -1], junk(2))
 
 
 def test_steps_with_the_same_gaps_are_counted():
@@ -195,6 +208,8 @@ def test_steps_with_the_same_gaps_are_counted():
     )
     kalman_means.count_alike(y, ahead)
     assert ahead.tolist() == [2, 1, 0, 1, 0, 1, 0]
+    kalman_means.count_alike(y[:3], ahead[:3])
+    assert ahead[:3].tolist() == [2, 1, 0]
 
 
 @pytest.mark.parametrize(("ahead", "needed"), [(1, 5), (255, 5), (1024, 9)])
@@ -235,7 +250,7 @@ def test_a_redundant_reading_may_differ_by_the_rounding_of_its_terms(mean, first
 
 def test_the_doubt_is_far_below_every_row_and_is_cleared_from_the_results():
     rows = np.array([[-1e-3, 1e-9], [0, 0]])
-    assert kalman_roots.doubt_level(rows, np.eye(3)[None]) == pytest.approx(1e-63, rel=1e-15, abs=0)
+    assert kalman_roots.doubt_level(rows[None], np.eye(3)) == pytest.approx(1e-63, rel=1e-15, abs=0)
     assert kalman_roots.doubt_level(0 * rows) == kalman_roots.doubt_level(1e9 * rows) == 1e-60
     variances = np.tile([2e-80, -2e-80, 0.5e-80], (1500, 1))
     assert_array_equal(kalman_roots.without_doubt(variances, 1e-60), np.tile([2e-80, -2e-80, 0], (1500, 1)))
@@ -257,3 +272,22 @@ def test_the_join_whitens_the_smoothed_state_if_enough_of_it_is_left(left, accur
     if accurate:
         assert_allclose(join[0], [1, -3])
         assert_allclose(join[1].T @ join[1], covariance)
+
+
+@pytest.mark.parametrize("T", [12, 20])
+@pytest.mark.parametrize(
+    ("V", "form", "counts"),
+    [
+        (1, kalman_covariance, {"update_covariance": 6 + 6, "_smooth_covariance": 11}),
+        (1e-9, kalman_roots, {"update_root": 6 + 7, "square": 6 + 11}),
+    ],
+)
+def test_a_settled_covariance_is_not_computed_again(T, V, form, counts, monkeypatch):
+    """With A = 0 all steps are alike, so each pass reuses its sixth covariance. Steps 0 to 4 share none."""
+    monkeypatch.setattr(kalman_passes, "SLICE_WORK", 4 * 6**3)
+    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", T)
+    for name in counts:
+        monkeypatch.setattr(form, name, Mock(wraps=getattr(form, name)))
+    result = lq.kalman_smoother(np.ones(T), A=0, C=1, W=1, V=V, mean=0, cov=1)
+    assert_allclose(result.covariances, V / (1 + V), rtol=1e-14)
+    assert {name: getattr(form, name).call_count for name in counts} == counts

@@ -46,6 +46,11 @@ CHAIN = (each(Eq(over(P[k, j], j), 1)), each(each(P[k, l] >= 0, index=l)))
 mean, Z = over(p[i] * x[i]), over(exp(x[i]))
 
 BY_SIGNS = [
+    (le(0, (a + 1) ** 2), True),
+    (le(1 / a, 0), Ne(a, 0), False),
+    (Ne(over(x[i]), over(y[i])), each(Ne(x[k], y[k])), False),
+    (le(a * log(Z), a * c), exp(c) <= Z, False),
+    (le(c, 2 * log(Z)), exp(c / 2) <= Z, True),
     (le(0, a**2), True),
     (lt(0, a**2), False),
     (le(0, (a + 1) ** 2 - 2 * a), True),
@@ -85,6 +90,8 @@ BY_SIGNS = [
 ]
 
 TRUE = [
+    (Ne(a + b, 1), (a + b) ** 2 >= 2),
+    (le(2 * top(over(P[i, j], j)) - 1, top(over(P[i, j], j)) ** 2),),
     (le(2 * a * b, a**2 + b**2),),
     (Ne(a * b, 1), a < 0, b > 0),
     (le(exp(-a), b), b > 0, a >= -log(b)),
@@ -166,6 +173,7 @@ def surpluses(outer, scale, *given):
             a * (x[l] + x[l] ** 2 - over(P[l, i]) - over(P[i, l])),
         ),
         (over(Abs(x[i] + y[i])), -n, [], None),
+        (over(log(over(P[i, j])), j), -n, [], None),
         (
             over(Abs(a + over(2 * P[i, j] - x[i])), j),
             -n,
@@ -187,3 +195,20 @@ def test_the_surplus_is_taken_off_the_goal():
     assert (after.introduced, relation) == (3, ">")
     assert rest == case.context().normal(read(c * over(y[i] ** 2) + total(p[i])))
     assert len(reductions(goal, given, named=3)[1]) == len(found) - 1
+
+
+@pytest.mark.parametrize(
+    ("goal", "first"), [(over(x[i]), True), (Abs(a) + over(x[i]), True), (Abs(over(x[i])) + a, False)]
+)
+def test_z3_is_asked_once_and_first_unless_a_sum_is_hidden_from_it(monkeypatch, goal, first):
+    calls = []
+    monkeypatch.setattr(smt, "follows", lambda *_: calls.append("z3"))
+    monkeypatch.setattr(inequalities, "_reductions", lambda *_: calls.append("reductions") or [])
+    assert not argued(le(0, goal))
+    assert calls == (["z3", "reductions"] if first else ["reductions", "z3"])
+
+
+def test_denominators_are_cleared_but_for_exponentials():
+    context = situation().context()
+    goal, cleared = (context.normal(read(each)) for each in (exp(-a) - 1 / n, n * exp(-a) - 1))
+    assert inequalities._cleared(context, goal) == cleared

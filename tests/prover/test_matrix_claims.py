@@ -243,6 +243,6 @@ def test_multiplying_by_what_a_leading_letter_inverts(monkeypatch):
     assert [claim._vanishes_when_multiplied(gap, depth) for depth in range(3)] == [False, False, True]
     assert claim._vanishes_when_multiplied(read_matrix((A.I * C.I * e - v).T), 2)
     assert not claim._vanishes_when_multiplied(read_matrix(A.I * C.I * z - v), 2)
-    assert not claim._vanishes_when_multiplied(read_matrix(M * e), 2)
+    assert not claim._vanishes_when_multiplied(read_matrix(M * C * A * v - M * e + z), 2)
     monkeypatch.setattr(claims, "MOST_MULTIPLIED", 2)
     assert not claim._vanishes_when_multiplied(gap, 2)

@@ -237,7 +237,7 @@ def test_the_determinant_of_a_power():
         ([], A**N * C, C * A**N, False),
         ([], (A * C) ** N, (C * A) ** N, False),
         ([A - C], A**N, C**m, False),
-        ([], MatPow(a * J, N) * G * A**N, a**N * G * A, False),
+        ([], MatMul(R**N, G, A**N), R * G * A, False),
     ],
 )
 def test_what_reading_makes_known(zeros, lhs, rhs, equal):

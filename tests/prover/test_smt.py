@@ -10,7 +10,7 @@ from bellproof.derivations.prover.tactics import smt
 from bellproof.derivations.prover.tactics.situation import by_cases
 from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
 from tests.prover.situations import each, f, fact, product, read, situation, total
-from tests.prover.symbols import K, a, b, c, i, j, k, n, x, y
+from tests.prover.symbols import K, a, b, c, i, j, k, n, x, y, z
 
 half, tiny = S.Half, Rational(1, 10**6)
 top = Maximum(x[i], (i, 1, K))
@@ -37,6 +37,9 @@ def follows(claim, *given):
 
 
 TRUE = [
+    (lt(exp(a) * (1 + b - a), exp(b)), a < b),
+    (le(2 + a, exp(exp(a))),),
+    (le(top, c), each(x[k] <= y[k]), each(y[k] <= z[k]), each(z[k] <= c)),
     (le(2 * a * b, a**2 + b**2),),
     (lt(a, c), a < b, b <= c),
     (Ne(a, c), a < b, b <= c),
@@ -76,7 +79,7 @@ TRUE = [
     (le(exp(a), 1 + a + a**2 / 2), a <= 0),
     (le(exp(a) + exp(b), 2 + a + a**2 + b + b**2), a <= 1, b <= 1),
     (le(a - a**2 / 2, log(1 + a)), a >= 0),
-    (le(a - a**2, log(1 + a)), a >= -half),
+    (le(a - a**2, log(1 + a)), a >= -Rational(2, 3)),
     (le(x[k], top), *WITHIN),
     (le(top, c), each(x[k] <= c)),
     (le(top, c), each(x[k] <= y[k]), each(y[k] <= c)),
@@ -89,6 +92,18 @@ TRUE = [
 ]
 
 FALSE = [
+    (le(0, c), each(c >= x[k] ** 2, low=2)),
+    (le(over(x[i]), c), each(x[k] <= c)),
+    (le(over(x[i]) ** 2, K * Maximum(x[i] ** 2, (i, 1, K))),),
+    (le(total(x[i], 0, K) ** 2, K * over(x[i] ** 2)),),
+    (le(over(x[i]) ** 2, K * total(x[i] ** 2, n - K, K)), n <= 2 * K),
+    (
+        le(over(x[i] * y[i] * z[i]) ** 2, over(x[i] * y[i] * z[i] ** 2) * over(x[i] * y[i])),
+        each(x[k] * y[k] * z[k] ** 2 >= 0),
+    ),
+    (lt(0, a**n), a < 0),
+    (lt(log(-a), 0), a < 0),
+    (lt(0, 1 / (a + b)),),
     (lt(2 * a * b, a**2 + b**2),),
     (lt(a, c), a <= b, b <= c),
     (Eq(a, b), a <= b),
@@ -125,12 +140,12 @@ def test_false(statements):
 
 
 def possible(atom, value, **point):
-    """Whether z3 allows the atom to be within a millionth of this value, where a and b have theirs."""
+    """Whether z3 allows the atom this value (to a millionth, if irrational) at this point."""
     translation = smt._Translation(situation().context())
     z3_value = translation.poly(atom)
-    pinned = [translation.poly(read(s - S(point.get(s.name, 0)))) == 0 for s in (a, b)]
-    near = Rational(str(S(value).evalf(12)))
-    pinned += [z3_value >= translation.number(near - tiny), z3_value <= translation.number(near + tiny)]
+    pinned = [translation.poly(read(s - point[s.name])) == 0 for s in (a, b, i, n) if s.name in point]
+    near, gap = (value, 0) if S(value).is_Rational else (Rational(str(S(value).evalf(12))), tiny)
+    pinned += [z3_value >= translation.number(near - gap), z3_value <= translation.number(near + gap)]
     translation.relate_transcendentals()
     return bool(reals.solve([*pinned, *translation.axioms], translation.space))
 
@@ -163,6 +178,8 @@ def test_true_values_are_possible(function, points):
         (2, -half),
         (0, 0),
         (2, 0),
+        (2, 1),
+        (half, 1),
     ],
 )
 def test_true_values_of_a_power_are_possible(base, exponent):
@@ -171,7 +188,16 @@ def test_true_values_of_a_power_are_possible(base, exponent):
 
 @pytest.mark.parametrize(
     ("base", "exponent", "value"),
-    [(0, 0, 1.5), (1, 0, 1.5), (0, 1, 0.5), (1, 0, 0.5), (2, 1, 1.5), (half, 1, 0.75), (1, half, 0.5)],
+    [
+        (0, 0, 1.5),
+        (1, 0, 1.5),
+        (0, 1, 0.5),
+        (1, 0, 0.5),
+        (2, 1, 1.5),
+        (half, 1, 0.75),
+        (1, half, 0.5),
+        (3 * half, 1, 1.25),
+    ],
 )
 def test_a_power_is_bounded_up_to_the_ends_of_each_case(base, exponent, value):
     assert not possible(Atom("pow", None, read(a), read(b)).poly, value, a=base, b=exponent)
@@ -186,6 +212,7 @@ def test_steps_and_deltas(kind, values):
 
 def test_nothing_is_assumed_of_an_unknown_function():
     assert possible(read(f(a)), 7, a=0)
+    assert possible(read(sympy.atan(2)), sympy.atan(2))
     assert possible(read(sympy.atan(a)), sympy.atan(2), a=2)
     assert possible(read(sympy.Function("g")(a) + floor(a)), -7, a=0)
 
@@ -196,8 +223,9 @@ def test_nothing_inside_a_range_is_visible():
 
 
 def test_limits():
-    with pytest.raises(Stuck, match="too high"):
-        smt._Translation(situation().context()).poly(situation().context().normal(read(a**41)))
+    for power in (a**41, a**-41):
+        with pytest.raises(Stuck, match="too high"):
+            smt._Translation(situation().context()).poly(situation().context().normal(read(power)))
     case = situation()
     assert smt.follows(case, case.context(), read(a * a), ">=")
     assert not smt.follows(case, case.context(), read(a), ">=")
@@ -216,3 +244,43 @@ def test_a_question_that_z3_gives_up_on_has_no_answer(monkeypatch):
     monkeypatch.undo()
     assert reals.solve([p * p + q * q < 2 * p * q], space) is False
     assert reals.solve([2 * p == 6], space)[p].as_long() == 3
+
+
+def test_a_logarithm_is_of_an_absolute_value_other_than_zero():
+    assert possible(read(log(a)), log(2), a=-2)
+    assert possible(read(log(i)), log(3), i=-3)
+    assert not possible(read(log(a)), -50, a=0)
+    assert possible(read(log(n)), log(2), n=2)
+
+
+def test_taylor_polynomials_are_brought_in_only_for_two_functions(monkeypatch):
+    def axioms(expression):
+        translation = smt._Translation(situation().context())
+        translation.poly(read(expression))
+        translation.relate_transcendentals()
+        return len(translation.axioms)
+
+    two, three = exp(a) + log(c), exp(a) + exp(b) + log(c)
+    counts = axioms(two), axioms(three)
+    monkeypatch.setattr(smt, "MOST_EXPANDED", 0)
+    assert counts == (axioms(two) + 3 + 2, axioms(three))
+
+
+def test_only_so_much_is_told_to_z3(monkeypatch):
+    case = situation(each(x[k] <= y[k]))
+    context, goal = case.settled(read(top))
+    wider, known = smt._gather(case, context, goal)
+    assert len(wider.constraints - context.constraints) == 2
+    assert len(known) > 2
+    for limit in ("MOST_FACTS", "MOST_EXPONENTIALS", "MOST_LOGARITHMS"):
+        monkeypatch.setattr(smt, limit, 2)
+    assert len(smt._gather(case, context, goal)[1]) == 2
+    translation = smt._Translation(context)
+    translation.poly(read(sum(exp(s) + log(s) for s in (a, b, c))))
+    assert len(translation.exponentials) == len(translation.logarithms) == 2
+
+
+def test_cauchy_schwarz_is_for_sums_over_one_index():
+    context = situation().context()
+    double = [context.normal(read(total(total(f(i, j) ** power), index=j))).atom for power in (1, 2)]
+    assert not list(smt._between_sums(context, double))

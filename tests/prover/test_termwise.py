@@ -33,7 +33,7 @@ def ways(goal, *given):
         whole = context.summed(slots, list(case.constraints - outer.constraints), summand)
         assert is_zero(context.normal(whole + add(part[1] for part in aside) - poly))
         assert sorted(part[2] for part in subgoals) == [">", ">="][: len(subgoals)]
-        assert all(part[0] is outer and not part[3] for part in aside)
+        assert all(part[0] is outer and part[1] and not part[3] for part in aside)
         assert set(poly.atoms) <= set(compared)
         found.append((case.context(), summand))
     return found
@@ -116,7 +116,8 @@ def test_no_sum_or_too_many(goal):
 
 def test_a_range_that_may_be_empty_is_not_opened():
     case = situation()
-    assert not list(termwise(case, case.context(), read(total(x[i], low=2)), ">"))
+    for goal in (total(x[i], low=2), total(x[i], low=2) + a):
+        assert not list(termwise(case, case.context(), read(goal), ">"))
 
 
 @pytest.mark.parametrize(

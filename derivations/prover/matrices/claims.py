@@ -76,9 +76,7 @@ class MatrixClaim:
         for each in self.known:
             with contextlib.suppress(Stuck):
                 if isinstance(each, PositiveSemidefinite):
-                    terms = self.read(each.args[0])
-                    self.algebra.relate(minus(terms, transposed(terms)))
-                    self._note_semidefinite(terms, each)
+                    self._note_semidefinite(each)
                 elif isinstance(each, sp.Eq) and shape_of(each.lhs) not in (None, (1, 1)):
                     for a, b in _blocks(each.lhs, each.rhs, "="):
                         self.algebra.relate(minus(self.read(a), self.read(b)))
@@ -98,8 +96,9 @@ class MatrixClaim:
                 self.read.definitions[part] = S - rest
                 return
 
-    def _note_semidefinite(self, terms: Terms, hypothesis: PositiveSemidefinite) -> None:
-        size = self.read.shape(hypothesis.args[0])[0]
+    def _note_semidefinite(self, hypothesis: PositiveSemidefinite) -> None:
+        """Unless the matrix is one symmetric letter, a new one stands for it."""
+        terms, size = self.read(hypothesis.args[0]), self.read.shape(hypothesis.args[0])[0]
         if size == ONE:
             self.situation = self.situation.assuming(
                 Fact(terms.get((), ZERO), ">" if hypothesis.strict else ">=")

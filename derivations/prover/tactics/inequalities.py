@@ -156,10 +156,10 @@ def _surpluses(context: Context, outer: Atom, scale: Poly) -> Iterator[Poly]:
 
 
 def _bounds(context: Context, atom: Atom) -> Iterator[tuple[Poly, str]]:
-    """The facts about an entry, or the triangle inequality for an absolute value of sums."""
+    """The facts about an entry, or the triangle inequality for an absolute value."""
     if atom.kind == "entry":
         yield from signs.instances(context, atom.poly)
-    elif atom.kind == "abs" and _has_sum(atom):
+    elif atom.kind == "abs":
         bodies: dict[tuple[tuple[Atom, ...], tuple[Poly, ...]], list[Poly]] = {}
         for monomial, coefficient in atom.args[0].ordered:
             indices, limits, body = domains.flattened(context, (), term(monomial), everything=True)

@@ -184,7 +184,7 @@ class _Translation:
             self.logarithms.append(atom)
         elif kind in ("power", "pow") and exponent_of(atom) is None:
             base, exponent = map(self.poly, atom.args)
-            if kind == "power" and self.context.sign(atom.args[0]) == {1}:
+            if self.context.sign(atom.args[0]) == {1}:
                 logarithm = functions.log(self.context, atom.args[0])
                 self.exponentials[frozenset([(atom, 1)])] = atom.args[1] * logarithm
             self.axioms += [
@@ -193,11 +193,12 @@ class _Translation:
                 z3.Implies(z3.And(base >= 1, exponent >= 1), x >= base),
                 z3.Implies(z3.And(base >= 1, exponent >= 0), x >= 1),
             ]
-        elif kind == "call" and atom.name in (sympy.sin, sympy.cos):
+        elif atom.name in (sympy.sin, sympy.cos):
             sine, cosine = (self.power(Atom("call", f, *atom.args), 1) for f in (sympy.sin, sympy.cos))
             self.axioms.append(sine * sine + cosine * cosine == 1)
-        elif kind == "whole" and atom.name in (sympy.floor, sympy.ceiling):
-            gap = (self.poly(atom.args[0]) - x) * (1 if atom.name is sympy.floor else -1)
+        elif atom.name in (sympy.floor, sympy.ceiling):
+            p = self.poly(atom.args[0])
+            gap = p - x if atom.name is sympy.floor else x - p
             self.axioms += [gap >= 0, gap < 1]
 
     def relate_transcendentals(self) -> None:
@@ -227,7 +228,7 @@ class _Translation:
                 u = y - 1
                 self.axioms += [
                     z3.Implies(u >= 0, x >= u - u * u / 2),
-                    z3.Implies(2 * y >= 1, x >= u - u * u),
+                    z3.Implies(3 * y >= 1, x >= u - u * u),
                 ]
             self.axioms.append(y > 0)
         for (x, y), (u, v) in itertools.permutations(points, 2):

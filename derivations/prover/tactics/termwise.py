@@ -33,11 +33,12 @@ def termwise(situation: Situation, context: Context, goal: Poly, relation: str) 
     """Write the goal as one sum over the indices of its longest term.
 
     A term with fewer indices is multiplied by weights that add up to 1 over the others. It is averaged over
-    every way to place its indices, which turns a variance or Cauchy-Schwarz into a sum of squares.
+    every way to place its indices, which turns a variance or Cauchy-Schwarz into a sum of squares. Weights
+    over all the indices must exist too, which shows that the sum has a term, as a strict inequality needs.
     """
     parts = [domains.flattened(context, (), Poly({m: c}), everything=True) for m, c in goal.ordered]
     longest, domain, _ = max(parts, key=lambda part: len(part[0]))
-    if not 0 < len(longest) <= MOST_INDICES or not domains.is_inhabited(context, longest, domain):
+    if not 0 < len(longest) <= MOST_INDICES:
         return
     case, slots = situation.new_indices(len(longest))
     domain = [p.replace(_renaming(longest, slots)) for p in domain]
@@ -75,7 +76,7 @@ def _placements(
         names = _renaming(indices, chosen)
         rest = tuple(i for i in slots if i not in chosen)
         own = {p for p in domain if not p.free.isdisjoint(chosen)}
-        if {p.replace(names) for p in limits} == own and union(own).isdisjoint(rest):
+        if {p.replace(names) for p in limits} == own:
             yield rest, body.replace(names)
 
 
@@ -122,5 +123,5 @@ def _corrections(
                 slope = atom.poly * inside[0] if atom.kind == "power" else term([(inner, -1)])
                 yield (body - weight * inner.poly) * slope * outside[0]
     for other in weights:
-        if other != weight and weight.atom and not any(atom.kind == "delta" for atom in other.atoms):
+        if other != weight and weight.atom:
             yield other - weight

@@ -153,11 +153,13 @@ class _Work:
         model, tables = self.model, self.model.tables
         accuracy, support = max(self.wanted / 100, self.finest / 4), np.flatnonzero(model.start)
         self.first = [first_bound(tables, blind, accuracy, seconds, self.stop) for blind in (True, False)]
-        room = self._room(memory)
-        plant(*room, support, model.start[support])
+        graph, plans, points = self._room(memory)
+        plant(graph, plans, points, support, model.start[support])
         fresh, path = np.empty(len(model.actions), np.int64), np.empty(DEEPEST, np.int64)
         scratch = Branches.empty(model), np.full(2, -1), fresh, path, new_stream(0, 0)
-        self.search = Search(tables, tables.rewards.T.copy(), *room, *scratch, self.noise, self.stop)
+        self.search = Search(
+            tables, tables.rewards.T.copy(), graph, plans, points, *scratch, self.noise, self.stop
+        )
 
     def _room(self, memory: int) -> tuple[Graph, Plans, Points]:
         below, above = self.first

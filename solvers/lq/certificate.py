@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -11,6 +12,9 @@ from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import matrices
 from bellproof.solvers.lq.rounding import Ball, blocks
+
+LIFTS = tuple(itertools.product((0.0, 1e-8), (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5)))
+"""(floor, share): W gains that share of each diagonal entry, and of `floor` times the largest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +101,7 @@ def _covering(W: Floats) -> Floats | None:
     diagonal, noisy = np.abs(W.diagonal()), W.any(axis=0)
     if (np.diag(diagonal) == W).all():
         return W
-    for floor, share in itertools.product((0.0, 1e-8), (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5)):
+    for floor, share in LIFTS:
         raised = W + np.diag(noisy * share * (diagonal + floor * diagonal.max()))
         if Ball.around(np.ldexp(raised[noisy][:, noisy], -_exponent(W))).is_positive_definite():
             return raised
@@ -131,7 +135,7 @@ def _inequalities(c: Certificate, exponent: int) -> tuple[Ball, Ball]:
 
     def identity_times(numerator: Fraction, denominator: Fraction, size: int) -> Ball:
         exact = numerator and numerator / denominator / Fraction(2) ** exponent
-        return Ball.around(np.eye(size) * (float(exact) if exact < 2**1023 else math.inf))
+        return Ball.around(np.eye(size) * (float(exact) if exact <= sys.float_info.max else math.inf))
 
     L = A - B @ K
     PL = P @ L

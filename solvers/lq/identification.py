@@ -25,7 +25,7 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.progress import Progress
-from bellproof.solvers.common.validate import Floats
+from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq import matrices
 from bellproof.solvers.lq.dense import EPS
 
@@ -64,6 +64,7 @@ class Regression:
         """The largest entry of the first state, and of the first input, that isn't zero."""
         self.block = max(2**15 // size, 256)
         """How many rows to add at once: they stay in the processor's cache."""
+        self._panel = min(size, 8 + size // 20)
 
     def add(self, rows: Floats) -> None:
         """Take in more transitions."""
@@ -71,8 +72,7 @@ class Regression:
 
         for i, part in enumerate((rows[:, : self.n], rows[:, self.n : self.d])):
             self.units[i] = self.units[i] or float(np.abs(part[part.any(axis=1).argmax()]).max())
-        width = min(len(self.triangle), 8 + len(self.triangle) // 20)
-        self.triangle = dtpqrt(0, width, self.triangle, rows, overwrite_a=True)[0]
+        self.triangle = dtpqrt(0, self._panel, self.triangle, rows, overwrite_a=True)[0]
         self.samples += len(rows)
 
     def fit(self, noise_std: float | None, delta: float) -> Identification:
@@ -80,6 +80,10 @@ class Regression:
         n, d = self.n, self.d
         scale = np.abs(self.triangle[:, :d]).max(axis=0)
         used = np.flatnonzero(scale)  # a signal that is always zero tells nothing, and hides nothing
+        if (scale[used] < 1 / LARGEST).any():
+            raise ValueError(
+                f"A state or input never exceeds {1 / LARGEST:g}, yet isn't zero. Change the units."
+            )
         regressors, targets = self.triangle[:, used] / scale[used], self.triangle[:, d:]
         left, singular, right = np.linalg.svd(regressors, full_matrices=False)
         kept = singular > COLLINEAR * singular.max(initial=0)
@@ -98,9 +102,9 @@ class Regression:
             of_state = used < n
             spreads = _norm(inverse[of_state]), _norm(inverse[~of_state])
             share = delta / (4 if noise_std is None else 2)
-            unit = np.where(of_state, *self.units)
-            root = self.triangle[:, used] / unit
-            one_direction, every_direction = _widths(root, inverse * unit[:, None], of_state, n, share)
+            one_direction, every_direction = _widths(
+                self.triangle[:, used], inverse, of_state, self.units, n, share
+            )
             # Along W's top eigenvector the noise's sum of squares is sigma^2 chi^2(samples), whose lower
             # tail Laurent and Massart (2000) bound. The fit absorbs at most sigma^2 one_direction of it.
             freedom = self.samples - 2 * math.sqrt(-self.samples * math.log(share)) - one_direction
@@ -124,16 +128,19 @@ def _norm(M: Floats) -> float:
     return float(np.linalg.svd(M, compute_uv=False).max(initial=0))
 
 
-def _widths(root: Floats, inverse: Floats, of_state: Any, n: int, share: float) -> tuple[float, float]:
+def _widths(
+    root: Floats, inverse: Floats, of_state: Bools, units: list[float], n: int, share: float
+) -> tuple[float, float]:
     """Bounds on |v'E G^1/2|^2 for one v, and on |E G^1/2|^2, over sigma^2; they fail w.p. share and 2 share.
 
-    G = root' root, and G^-1 = inverse inverse'. D is 16^j on the states and 16^k on the inputs, and the
-    integer j has the weight 1 / (1.5 (|j| + 1) (|j| + 2)), which sums to 1.
+    G = root' root, and G^-1 = inverse inverse'. D is 16^j on the states and 16^k on the inputs, in
+    their `units`, and the integer j has the weight 1 / (1.5 (|j| + 1) (|j| + 2)), which sums to 1.
     """
-    tops = [-round(math.log(_norm(inverse[group]) or 1.0, 4)) for group in (of_state, ~of_state)]
-    powers = np.array([(tops[0] - j, tops[1] - k) for j in range(3) for k in range(3)])
+    origins = np.log2([unit or 1.0 for unit in units]) / 2
+    tops = -np.round(np.log2([_norm(inverse[group]) or 1.0 for group in (of_state, ~of_state)]) / 2 + origins)
+    powers = tops - np.array(list(itertools.product(range(3), repeat=2)))
     surprise = 2 * (np.log(1.5 * (abs(powers) + 1) * (abs(powers) + 2)).sum(axis=1) - math.log(share))
-    root_D = 4.0 ** np.where(of_state, powers[:, :1], powers[:, 1:])
+    root_D = 4.0 ** (origins + powers)[:, np.where(of_state, 0, 1)]
     L = 2 * np.log(np.hypot(1, np.linalg.svd(root / root_D[:, None], compute_uv=False))).sum(axis=1)
     kappa = 1 + np.linalg.svd(root_D[..., None] * inverse, compute_uv=False)[:, 0] ** 2
     frobenius, net = n * L + surprise, (L + surprise + 2 * n * math.log(9)) * (4 / 3) ** 2

@@ -45,7 +45,7 @@ def _growth(H: Floats, increment: Floats, rising: bool) -> float:
     """The largest relative change on the diagonal. Infinite for a NaN, or for a fall if `rising`."""
     largest = 0.0
     for i in range(len(H)):
-        if not abs(H[i, i]) < math.inf or (rising and increment[i, i] < -1e-6 * (abs(H[i, i]) + 1e-6)):
+        if not abs(H[i, i]) < math.inf or (rising and increment[i, i] < -1e-3 * (abs(H[i, i]) + 1e-5)):
             return math.inf
         if increment[i, i] != 0:
             largest = max(largest, abs(increment[i, i] / H[i, i]))

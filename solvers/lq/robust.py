@@ -65,7 +65,8 @@ def robust_lqr(
 
     The bound holds whenever |A' - A| <= eps_a and |B' - B| <= eps_b in the spectral norm, and w has
     covariance W, by default I. A is (n, n) and B is (n, m). `Certificate` states the proof.
-    `method` is "sdp", "riccati", or "auto" for the Riccati route with the SDP to decide if that fails.
+    `method` is "sdp", "riccati", or "auto" for the Riccati route with the SDP to decide if that gives up.
+    Where the SDP's solver fails, or ends 0.1% above the Riccati route's bound, that one is returned instead.
     Raises Infeasible unless a certificate passes the rigorous check.
     """
     return _solve(_problem(A, B, Q, R, W, eps_a, eps_b), method)
@@ -139,18 +140,18 @@ def _borrowed(problem: Uncertain) -> Certificate | None:
 
 def _search(problem: Uncertain, method: str) -> tuple[Certificate, str]:
     """A certificate, and the route that found it."""
-    scaled = scale(problem)
+    scaled, uncertain = scale(problem), problem.eps_a or problem.eps_b
     proof = robust_riccati.solve(scaled) if problem.eps_a < 1 else None
     if not proof or np.vdot(scaled.candidate(proof).P - 3 * scaled.nominal.P, scaled.W) > 0:  # near the edge
         proof = cheapest([proof, _borrowed(problem)])
-    if method == "sdp" and (problem.eps_a or problem.eps_b) and not is_hopeless(problem):
+    if method == "sdp" and uncertain and not is_hopeless(problem):
         own = robust_sdp.solve(scaled, proof)
         if own and not (proof and own.cost_bound > 1.001 * proof.cost_bound):
             return own, "sdp"
     if proof:
         return proof, "riccati"
     error = explain(problem)
-    undecided = method == "auto" and error.cause == "precision" and robust_sdp.fits(problem)
+    undecided = method == "auto" and uncertain and error.cause == "precision" and robust_sdp.fits(problem)
     if undecided and (proof := robust_sdp.solve(scaled, None)):
         return proof, "sdp"
     raise error

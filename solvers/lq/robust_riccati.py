@@ -43,6 +43,24 @@ def _first_game(problem: Scaled, tolerance: float) -> Game | None:
     return None
 
 
+def _edge_normal(problem: Scaled, game: Game) -> Point:
+    """The outward normal where a pole of L reaches the unit circle; zero where (a + b) P reaches I instead.
+
+    Along that mode the payoff c + alpha / a + beta / b - |w|^2 / (a + b) is zero. Eliminating w keeps the
+    normal accurate where the feasible multipliers form a sliver, and c is tiny beside the other terms.
+    """
+    K, P, a, b, _, L = game
+    if np.linalg.eigvalsh(P)[-1] * (a + b) > 1 - 1e-6:
+        return 0.0, 0.0
+    poles, modes = np.linalg.eig(L)
+    x = modes[:, np.abs(poles).argmax()]
+    u = K @ x
+    c = (np.vdot(x, problem.Q @ x) + np.vdot(u, problem.R @ u)).real
+    state, inputs = a and problem.eps_a**2 / a, b and problem.eps_b**2 / b * np.vdot(u, u).real
+    price = (c + state + inputs) / (a + b)
+    return a and price - state / a, b and price - inputs / b
+
+
 class _Search:
     """A polygon that holds the best multipliers, and shrinks with each game.
 
@@ -108,10 +126,8 @@ class _Search:
                 self.region.cut((start[0] + high * way[0], start[1] + high * way[1]), way, 0.0)
             if not self.region.holds(outside):
                 return
-        # W hides the mode that limits the game. At the edge, the gradient of tr(P) is normal to it.
-        self.visit(inside)
-        normal = self.gradient(np.eye(len(self.problem.A)))
-        self.region.cut(inside, normal, 0.0)
+        if game := play(self.problem, self.problem.eps_a and inside[0], self.problem.eps_b and inside[1]):
+            self.region.cut(inside, _edge_normal(self.problem, game), 0.0)
         if self.region.holds(outside):
             self.region.cut(outside, way, 0.0)
 

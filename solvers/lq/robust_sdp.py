@@ -105,7 +105,7 @@ def _covariance_form(problem: Uncertain, shape: Floats) -> float:
 def _root(M: Floats) -> tuple[Floats, Floats]:
     """F and its inverse, where F'F = M, or a definite matrix that is within rounding of M."""
     F = units.square_root(M, 1e-15)
-    return F, np.linalg.inv(F)
+    return F, np.linalg.inv(F).astype(float)
 
 
 def _value_form(problem: Uncertain, estimate: Candidate, margin: float) -> tuple[Candidate | None, bool]:

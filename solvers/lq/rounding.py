@@ -58,11 +58,11 @@ class Ball:
         """True only if every symmetric matrix M in the ball is positive definite.
 
         With D diagonal and any U, D M D = U'U + E; a diagonally dominant E settles it. U is a Cholesky
-        factor of a matrix slightly below D M D, and nothing rests on its accuracy.
+        factor of a matrix below D M D by the errors expected in E, and nothing rests on its accuracy.
         """
         n = len(self.mid)
         roots = np.sqrt(np.abs(self.mid.diagonal()))
-        expected = self.radius + (2 * n + 8) * EPS * np.outer(roots, roots)  # a forecast of E's errors
+        expected = self.radius + np.abs(self.mid - self.mid.T) + (2 * n + 8) * EPS * np.outer(roots, roots)
         halves = np.frexp(expected.diagonal())[1] // 2
         powers = -halves[:, None] - halves
         scaled = Ball(np.ldexp(self.mid, powers), _up(np.ldexp(self.radius, powers), 0))

@@ -52,7 +52,9 @@ class Scaled(Uncertain):
     def candidate(self, c: Certificate) -> Candidate:
         """A certificate of the given problem, in these units."""
         unit = self.cost_unit
-        return Candidate(np.linalg.solve(self.inputs, c.gain), c.P / unit, c.a * unit, c.b * unit)
+        return Candidate(
+            np.linalg.solve(self.inputs, c.gain).astype(float), c.P / unit, c.a * unit, c.b * unit
+        )
 
 
 def scale(given: Uncertain) -> Scaled:

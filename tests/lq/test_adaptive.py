@@ -30,7 +30,7 @@ def test_epochs_double_and_exploration_decays(method, power):
         (1500, 500),
     ]
     assert_allclose([e.variance for e in epochs], 10 * (100 * 2.0 ** np.arange(5)) ** -power)
-    assert sum(e.model.delta for e in epochs) < 0.05
+    assert_allclose([e.model.delta for e in epochs], 0.05 / np.array([2, 6, 12, 20, 30]))  # sums to 0.05
     assert result.steps[-1] == epochs[-1].model.samples == 2000
     assert result.optimal_cost == pytest.approx(32.80426, abs=1e-5)
 
@@ -136,6 +136,7 @@ def test_scalars_and_a_single_step(method, power):
         ({"Q": -I}, "Q has the eigenvalue"),
         ({"W": np.ones((2, 2))}, "W has shape"),
         ({"W": 1e200 * I}, "too large"),
+        ({"Q": 1e300 * I, "method": "certainty_equivalent"}, "total cost overflows"),
         ({"start": [1, np.nan, 0]}, r"start\[1\] is nan"),
         ({"steps": 0}, "steps is 0"),
         ({"steps": 10**15}, "steps is"),

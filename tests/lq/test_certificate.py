@@ -1,7 +1,9 @@
 """The rigorous check against exact rational arithmetic."""
 
 import dataclasses
+import functools
 import json
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -10,18 +12,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq.rounding import Ball
+from bellproof.solvers.lq import adaptive
+from bellproof.solvers.lq.certificate import _covering, _exponent, _trace_bound, issue
+from tests.lq.rational import exact, is_definite
 
-exact = np.vectorize(Fraction, otypes=[object])
-
-
-def is_definite(M):
-    """By Gaussian elimination, without rounding."""
-    while len(M):
-        if M[0, 0] <= 0:
-            return False
-        M = M[1:, 1:] - np.outer(M[1:, 0], M[0, 1:]) / M[0, 0]
-    return True
+SOUND = lq.Certificate(0.5, 1, 1, 1, 1, 0.1, 0.1, 0, 2, 0.05, 0.05, 2.5)
+NOMINAL = replace(SOUND, eps_a=0, eps_b=0, a=0, b=0)
 
 
 def block_matrix(c):
@@ -42,6 +38,7 @@ def is_true(c):
     return is_definite(exact(c.P)) and is_definite(block_matrix(c)) and cost <= Fraction(c.cost_bound)
 
 
+@functools.cache
 def certificate(seed, size=1.0):
     rng = np.random.default_rng(seed)
     n = 1 + seed % 3
@@ -82,7 +79,7 @@ SPOILERS = {
 }
 
 
-@pytest.mark.parametrize("seed", [0, 4, 8])
+@pytest.mark.parametrize("seed", [0, 4, pytest.param(8, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)
 def test_the_nearest_false_certificate_is_rejected(spoil, seed):
     c = certificate(seed)
@@ -106,28 +103,128 @@ def test_cancellation_in_the_closed_loop_is_accounted_for():
     assert not c.check()
 
 
-def test_an_inequality_that_holds_for_the_wrong_reason_is_rejected():
-    sound = lq.Certificate(0.5, 1, 1, 1, 1, 0.1, 0.1, 0, 2, 0.05, 0.05, 2.5)
-    assert sound.check()
-    nominal = replace(sound, eps_a=0, eps_b=0, a=0, b=0)
-    assert nominal.check()
-    for unsound in (
-        replace(sound, a=0),
-        replace(sound, b=0),
-        replace(sound, a=-0.01),
-        replace(sound, eps_a=-0.1),
-        replace(sound, a=5e-324),
-        replace(sound, A=1e308, B=-1e308, gain=1e308),
-        replace(nominal, A=2, P=-1),
-        replace(nominal, A=2, Q=-10),
-    ):
-        assert not unsound.check()
-    c = certificate(1)
-    assert not replace(c, P=c.P + 1e-15 * np.eye(2, k=1)).check()
-    assert not replace(c, W=c.W - 0.9 * np.diag(c.W.diagonal())).check()
-    for name, value in (("P", np.eye(3)), ("a", np.nan), ("gain", c.gain * np.inf)):
-        with pytest.raises(ValueError, match=f"^{name}"):
-            replace(c, **{name: value}).check()
+@pytest.mark.parametrize(
+    ("c", "holds"),
+    [
+        (SOUND, True),
+        (NOMINAL, True),
+        (replace(SOUND, eps_a=0), True),
+        (replace(SOUND, eps_a=0, a=0), True),
+        (replace(SOUND, eps_b=0, b=0), True),
+        (replace(SOUND, W=0, cost_bound=0), True),
+        (replace(SOUND, W=0, cost_bound=-1e-300), False),
+        (replace(SOUND, W=-1), False),
+        (replace(SOUND, a=0), False),
+        (replace(SOUND, b=0), False),
+        (replace(SOUND, eps_a=0, a=-0.01), False),
+        (replace(SOUND, eps_a=-0.1), False),
+        (replace(SOUND, a=5e-324), False),
+        (replace(SOUND, A=1e308, B=-1e308, gain=1e308), False),
+        (replace(NOMINAL, A=2, P=-1), False),  # x'Px falls as x grows
+        (replace(NOMINAL, A=2, Q=-10), False),  # a negative cost pays for the growth
+        (replace(SOUND, A=2, Q=-100), False),
+        (replace(NOMINAL, A=2, P=-1e-200, Q=0), False),
+    ],
+)
+def test_an_inequality_that_holds_for_the_wrong_reason_is_rejected(c, holds):
+    assert c.check() is holds
+
+
+def test_a_scalar_matrix_by_hand():
+    """L = 1/4, so the corner is 8 - 1 - 1/4 - (2 + 2) / 4 - 1/2, and the last entry 1 / (3/32) - 8."""
+    c = lq.Certificate(1, 1.5, 1, 2, 1, 0.125, 0.25, 0.5, 8, 1 / 16, 1 / 32, 9)
+    assert_allclose(c.matrix(), [[5.25, -2], [-2, 8 / 3]])
+    assert c.check()
+    assert replace(c, a=0.5, b=0.5).matrix()[1, 1] == -7
+    with pytest.raises(ValueError, match="each must be positive"):
+        replace(c, a=0).matrix()
+    with pytest.raises(ValueError, match="overflow"):
+        replace(c, eps_a=1e200).matrix()
+    largest = np.finfo(float).max
+    assert replace(c, eps_a=largest, a=largest).matrix()[0, 0] == -largest
+
+
+@pytest.mark.parametrize("name", "PQRW")
+def test_an_asymmetric_matrix_is_rejected(name):
+    I = np.eye(2)
+    c = lq.Certificate(I / 2, I, I, I, I, 0, 0, 0 * I, 2 * I, 0, 0, 5)
+    assert c.check()
+    assert not replace(c, **{name: getattr(c, name) + 1e-15 * np.eye(2, k=1)}).check()
+
+
+@pytest.mark.parametrize(("name", "value"), [("P", np.eye(3)), ("a", np.nan), ("gain", np.inf), ("A", [])])
+def test_a_malformed_field_is_named(name, value):
+    with pytest.raises(ValueError, match=f"^{name}"):
+        replace(SOUND, **{name: value}).check()
+
+
+def test_only_what_passes_the_check_is_issued():
+    c = certificate(0)
+    again = issue(c, c.gain, c.P, c.a, c.b)
+    assert again.cost_bound == c.cost_bound
+    assert not any(M.flags.writeable for M in (again.A, again.gain, again.P))
+    assert issue(c, c.gain, 0.99 * c.P, c.a, c.b) is None
+    assert issue(c, c.gain, c.P, math.inf, c.b) is None
+    assert issue(c, c.gain, c.P * math.nan, c.a, c.b) is None
+    assert issue(replace(c, W=-c.W), c.gain, c.P, c.a, c.b) is None  # the bound is infinite
+
+
+def test_exponent():
+    assert _exponent(np.array([[1.0, -8], [0, 3]])) == 4
+
+
+@pytest.mark.parametrize(
+    ("W", "rise"),
+    [
+        ([[2, 0], [0, 0]], [0, 0]),
+        ([[1, 1], [1, 1]], [1e-14, 1e-14]),
+        ([[1e12, 1], [1, 1e-12]], [1e-2, 1e-26]),
+        ([[1e-300, 1e-300], [1e-300, 1e-300]], [1e-314, 1e-314]),
+        ([[1, 1, 0], [1, 1, 0], [0, 0, 0]], [1e-14, 1e-14, 0]),
+        ([[2, 1, 0], [1, 2, 1], [0, 1, 2]], [2e-14, 2e-14, 2e-14]),
+        ([[4, 0], [0, -1e-23]], [4e-14, 4e-22]),
+        ([[4, 1e-12], [1e-12, 0]], [4e-14, 4e-22]),
+    ],
+)
+def test_a_covariance_is_raised_just_enough_to_be_semidefinite(W, rise):
+    W = np.array(W, float)
+    raised, noisy = _covering(W), W.any(axis=0)
+    assert_allclose(raised - W, np.diag(rise), rtol=0.03)
+    assert is_definite(exact(raised[noisy][:, noisy]))
+
+
+@pytest.mark.parametrize("W", [[[1, 2], [2, 1]], [[1, 0], [0, -1]], [[0, 1], [1, 0]]])
+def test_an_indefinite_covariance_has_no_bound(W):
+    assert _trace_bound(np.eye(2), np.array(W, float)) == math.inf
+
+
+@pytest.mark.parametrize(
+    ("p", "w"), [(1, 1), (1e200, 1e-250), (1e-200, 1e250), (1e-160, 1e-160), (1e-200, 1e-200)]
+)
+def test_the_trace_is_rounded_up(p, w):
+    for root in np.random.default_rng(0).standard_normal((6, 3, 3)):
+        P, W = p * (root @ root.T), w * np.diag(root[0] ** 2 * [1, 1, 0])
+        trace = (exact(P) @ exact(W)).trace()
+        assert trace <= _trace_bound(P, W) <= trace * Fraction(1 + 1e-14) + Fraction(1e-323)
+
+
+def test_the_trace_is_bounded_in_any_order_of_summation():
+    """Summed from the left each small term is lost, so the bound must allow for that whatever BLAS does."""
+    P = np.diag([1.0] + [2.0**-53] * 15)
+    assert _trace_bound(P, np.eye(16)) >= sum(exact(P.diagonal())) + Fraction(15, 2**53)
+
+
+def test_the_adaptive_bound_is_for_the_noise_level_of_the_model():
+    """The scalar optimum is the least (q + r k^2) / (1 - (|a - b k| + eps_a + eps_b |k|)^2), at k = 0."""
+    one = np.eye(1)
+    robust = adaptive._Learner(one, one, one, "robust", 1, 1, None, 0.05)
+    model = lq.Identification(0 * one, one, 0.5, 0.5, 0.05, 3.0, 100, "")
+    gain, bound = robust.synthesise(model)
+    assert gain == 0
+    assert 9 / 0.75 <= bound <= 9 / 0.75 * 1.002
+    assert robust.synthesise(replace(model, eps_a=1.0)) == (None, None)
+    trusting = replace(robust, method="certainty_equivalent")
+    assert trusting.synthesise(replace(model, eps_a=1.0)) == (0, None)
 
 
 def test_a_certificate_survives_json_and_owns_its_numbers():
@@ -136,42 +233,6 @@ def test_a_certificate_survives_json_and_owns_its_numbers():
     A[:] = result.gain[:] = 9
     text = json.dumps(dataclasses.asdict(result.certificate), default=np.ndarray.tolist)
     assert lq.Certificate(**json.loads(text)).check()
-
-
-@pytest.mark.parametrize("spread", [0, 8, 170])
-def test_balls_enclose_the_exact_result(spread):
-    rng = np.random.default_rng(spread)
-    for _ in range(30):
-        X, Y, Z = rng.standard_normal((3, 4, 4)) * 10.0 ** rng.integers(
-            -spread, min(spread, 50) + 1, (3, 4, 4)
-        )
-        radii = rng.choice([0, 0.01]) * np.abs([X, Y, Z])
-        x, y, z = (Ball(M, radius + 2.0**-500) for M, radius in zip((X, Y, Z), radii, strict=True))
-        X, Y, Z = exact([X, Y, Z]) + exact(radii * rng.choice([-1, 1], radii.shape))
-        for ball, value in ((x @ y, X @ Y), (x - y, X - Y), (x.T @ (y + z) @ x, X.T @ (Y + Z) @ X)):
-            assert (abs(exact(ball.mid) - value) <= exact(ball.radius)).all()
-
-
-def test_definiteness_where_floating_point_cholesky_is_fooled():
-    rng, fooled = np.random.default_rng(0), 0
-    for _ in range(200):
-        C = rng.standard_normal((4, 3)) * 10.0 ** rng.integers(-20, 20, (4, 1))
-        M = C @ C.T
-        if not is_definite(exact(M)):
-            assert not Ball.around(M).is_positive_definite()
-            try:
-                np.linalg.cholesky(M)
-                fooled += 1
-            except np.linalg.LinAlgError:
-                pass
-        assert Ball.around(M + 1e-12 * np.diag(M.diagonal())).is_positive_definite()
-    assert fooled > 5
-    assert not Ball(np.eye(2), np.array([[0, 1.0], [1, 0]])).is_positive_definite()
-
-
-def test_nothing_rests_on_the_cholesky_factor(monkeypatch):
-    monkeypatch.setattr("bellproof.solvers.lq.rounding.cholesky", lambda U: True)
-    assert not Ball.around(np.array([[1.0, 2], [2, 1]])).is_positive_definite()
 
 
 def test_a_singular_noise_covariance_is_covered():

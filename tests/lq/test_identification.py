@@ -108,11 +108,11 @@ def test_noise_free_data_gives_radii_that_cover_the_rounding(noise_std):
 
 
 @pytest.mark.parametrize(("of_x", "of_u"), [(1e-140, 1e-140), (1e140, 1e140), (1e-9, 1e9)])
-def test_units_matter_little(of_x, of_u):
+def test_units_change_nothing(of_x, of_u):
     x, u = logged(2000)
     plain, scaled = lq.identify(x, u), lq.identify(x * of_x, u * of_u)
     assert_allclose(scaled.B * of_u / of_x, plain.B, rtol=1e-10)
-    assert 0.9 < scaled.eps_a / plain.eps_a < 1.5
+    assert_allclose([scaled.eps_a, scaled.eps_b * of_u / of_x], [plain.eps_a, plain.eps_b], rtol=1e-10)
 
 
 def test_flat_lists_are_one_state_and_one_input():
@@ -131,6 +131,8 @@ def test_flat_lists_are_one_state_and_one_input():
         ({"states": np.ones((2, 10**5))}, "time along the first axis"),
         ({"states": np.ones((2, 201, 2))}, "as many in inputs"),
         ({"states": [np.ones((3, 2)), np.ones((3, 1))], "inputs": np.ones((2, 2))}, r"states\[1\] has shape"),
+        ({"states": np.ones((2, 600)), "inputs": np.ones((1, 599))}, "time along the first axis"),
+        ({"states": np.ones((0, 5, 2)), "inputs": np.ones((0, 5, 1))}, "0 trajectories"),
         ({"inputs": np.ones(7)}, "inputs has 7 steps; expected 200 or 201"),
         ({"inputs": None}, "inputs"),
         ({"noise_std": -1}, "noise_std is -1"),

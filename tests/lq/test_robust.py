@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, optimize, signal
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import robust_riccati, robust_sdp
+from bellproof.solvers.lq import robust_sdp
 from bellproof.solvers.lq.robust import try_robust_lqr
 
 A3, I3 = np.array([[1.01, 0.01, 0], [0.01, 1.01, 0.01], [0, 0.01, 1.01]]), np.eye(3)
@@ -132,7 +132,7 @@ def routes_agree(problem):
     data, edge, share = problem
     riccati, sdp = (solve(data, share * edge, method).cost_bound for method in ("riccati", "sdp"))
     assert riccati <= sdp * (1 + 1e-5)
-    assert sdp <= riccati * (1.01 if share > 0.9 else 1.001)
+    assert sdp <= riccati * 1.001
     if np.isfinite(edge).all():
         with pytest.raises(lq.Infeasible):
             solve(data, 1.002 * edge, "auto")

@@ -37,7 +37,7 @@ def _series(n: int, steps: int, missing: float) -> dict[str, Any]:
 
 
 def _varying(steps: int) -> dict[str, Any]:
-    given, factors = _series(6, steps, 0), np.random.default_rng(0).uniform(0.8, 1, (steps, 1, 1))
+    given, factors = _series(6, steps, 0), np.random.default_rng(0).integers(52, 65, (steps, 1, 1)) / 64
     return given | {name: given[name] * factors for name in "ABCWV"}
 
 

@@ -304,4 +304,4 @@ def whitened(U: Floats, z: Adjoint) -> tuple[Floats, Floats] | None:
     covariance = np.eye(len(U)) - U @ z.N @ U.T
     if np.linalg.eigvalsh(covariance)[0] < STATE_SHARE * z.worst[0]:
         return None
-    return U @ z.r, np.linalg.cholesky(covariance).T
+    return U @ z.r, np.linalg.cholesky(covariance).T.astype(np.float64, order="C")

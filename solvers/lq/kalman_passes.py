@@ -65,7 +65,7 @@ class Passes:
     def _smooth(self) -> Run:
         """Roots up to some step, and covariances from there to the end: only that join is accurate."""
         run, t, wait = self.run, 0, FIRST_WAIT
-        posterior: tuple[Floats, Floats] | None = np.zeros(self.n), np.eye(self.n)
+        posterior: tuple[Floats, Floats] = np.zeros(self.n), np.eye(self.n)
         while t < self.T:
             mean, peak = run.means[t].copy(), run.peak.copy()
             reached = self._covariances_forward(t)

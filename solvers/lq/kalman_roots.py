@@ -92,14 +92,14 @@ class Posterior(NamedTuple):
 
 def new_room(n: int, p: int, *, record: bool = False) -> Room:
     """For n states and p sensors."""
-    shapes = (n, n), (n, p), (p, p), (3, 2 * n + p), n * n
-    return Room(np.empty((2 * n, n + n * record)), np.empty(n, np.bool_), *map(np.empty, shapes))
+    scratch = (np.empty(shape) for shape in ((n, n), (n, p), (p, p), (3, 2 * n + p), (n * n,)))
+    return Room(np.empty((2 * n, n + n * record)), np.empty(n, np.bool_), *scratch)
 
 
 def new_posterior(mean: Floats, Z: Floats) -> Posterior:
     """z is N(mean, Z'Z)."""
     n = len(mean)
-    return Posterior(mean, Z.copy(), np.zeros(1, np.bool_), *map(np.empty, (n, (2 * n, n), (n, n))))
+    return Posterior(mean, Z, np.zeros(1, np.bool_), np.empty(n), np.empty((2 * n, n)), np.empty((n, n)))
 
 
 def noise_level(V_root: Floats) -> float:

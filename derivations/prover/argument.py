@@ -188,12 +188,8 @@ class Argument:
         middle = []
         with contextlib.suppress(*GAVE_UP), allowance(20_000):
             normal = written(situation.context().normal(self.reader(lhs)), free(lhs) | free(rhs))
-            positive = {
-                x.args[0]
-                for x in normal.atoms(sp.Abs)
-                if self.is_evident(sp.Ge(x.args[0], 0, evaluate=False))
-            }
-            normal = normal.xreplace({sp.Abs(x, evaluate=False): x for x in positive})
+            needless = (x for x in normal.atoms(sp.Abs) if self.is_evident(sp.Ge(*x.args, 0, evaluate=False)))
+            normal = normal.xreplace({x: x.args[0] for x in needless})
             if normal not in (lhs, rhs) and sp.count_ops(normal) < 120:
                 middle.append(Step(normal, "expanding, with the sums split and their deltas contracted"))
         return self._lines(lhs, middle, rhs, self._reason(situation))

@@ -32,7 +32,7 @@ def is_integer(node: sp.Basic, integers: frozenset[Any]) -> bool:
     if node.is_Add or node.is_Mul or isinstance(node, sp.Abs | sp.Max | sp.Min):
         return all(is_integer(argument, integers) for argument in node.args)
     if node.is_Pow:
-        return is_integer(node.base, integers) and node.exp.is_Integer and node.exp > 0
+        return is_integer(node.base, integers) and node.exp.is_Integer and node.exp >= 0
     if isinstance(node, sp.Symbol | sp.Indexed | AppliedUndef):
         return family(node) in integers
     return node.is_Integer or isinstance(node, sp.KroneckerDelta | sp.floor | sp.ceiling)
@@ -67,9 +67,9 @@ def conditions(
         unused = [(low, high) for i, low, high in limits if i not in free(needed) and high is not sp.oo]
         inhabited = [_relation(high, ">=", low) for low, high in unused if _may_exclude(needed, high - low)]
         guard = sp.And(*guards, *when, *inhabited)
-        if guard is sp.false:
+        statement = needed if guard is sp.true else sp.Implies(guard, needed)
+        if statement is sp.true:
             continue
-        statement = needed if guard is sp.true else sp.Implies(guard, needed, evaluate=False)
         for index, low, high in reversed(limits):
             if index in free(statement):
                 inner = statement.args if isinstance(statement, ForAll) else (statement,)
@@ -150,6 +150,6 @@ def _ratio(function: sp.Basic, index: sp.Symbol) -> sp.Basic | None:
         step = exponent.expand().coeff(index)
         if index not in free(sp.Tuple(base, step, sp.expand(exponent - step * index))):
             ratio *= base**step
-        elif factor.has(sp.Indexed) or not factor.is_polynomial(index):
+        elif not factor.is_polynomial(index):
             return None
     return None if ratio.is_number and not (1 - ratio**2).is_positive else ratio

@@ -63,9 +63,12 @@ def _decide(statement: Statement, result: Result) -> Result:
         stuck = Outcome(False, stuck=f"The proof stopped because {error}.")
     assumed = list(computed_hypotheses(statement))
     own = _conditions(statement, sides)
-    others = [
-        c for c in _conditions(statement, [*statement.hypotheses, *assumed]) if not argument.is_evident(c)
+    setting = [
+        *statement.hypotheses,
+        *assumed,
+        *(end for i in statement.indices for end in statement.where[i]),
     ]
+    others = [c for c in _conditions(statement, setting) if not argument.is_evident(c)]
     needed = [condition for condition in dict.fromkeys(own + others) if not argument.is_evident(condition)]
     result = replace(result, conditions=tuple(needed))
     trials = _trials(statement, needed)

@@ -202,7 +202,7 @@ def free(node: Basic) -> frozenset[Symbol]:
 
 def shape_of(node: Basic) -> tuple[Basic, Basic] | None:
     """A matrix's rows and columns, or None for a scalar. SymPy doesn't know that a Sum can be a matrix."""
-    if isinstance(node, Sum | Pow) and not isinstance(node, MatrixExpr):
+    if isinstance(node, Sum | Pow):
         return shape_of(node.args[0])
     if isinstance(node, Derivative):
         return shape_of(node.variables[0]) or shape_of(node.expr)

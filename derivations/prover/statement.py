@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import sympy as sp
@@ -11,6 +12,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
+from bellproof.derivations.prover.algebra.terms import is_too_long
 from bellproof.derivations.prover.notation import (
     BINDERS,
     SIZED,
@@ -186,7 +188,7 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
         level, seen = [argument for node in level for argument in node.args], seen + len(level)
         if seen > MOST_NODES:
             break
-    if level:
+    if level or seen > MOST_NODES:
         raise ValueError(f"A claim may have {MOST_NODES:,} nodes, nested {DEEPEST} deep; this one is larger.")
     names: dict[tuple[str, str], Any] = {}
     for node in _all(expressions):
@@ -194,13 +196,13 @@ def check_expressions(expressions: list[sp.Basic]) -> None:
             raise ValueError(
                 f"{float(node)} is a float, and proofs are exact; write Rational('{float(node)}')."
             )
+        if node.is_Rational and is_too_long(Fraction(node.p, node.q)):
+            raise ValueError("A number in the claim has more than 4,000 digits; write a symbol in its place.")
         if node in (sp.zoo, sp.nan, sp.I):
             raise ValueError(
                 f"The claim has {node} in it, which is not a real number. Is there a division by 0?"
             )
-        if (isinstance(node, sp.Symbol) and not node.is_commutative) or (
-            isinstance(node, SCALARS) and node.is_real is False
-        ):
+        if isinstance(node, SCALARS) and node.is_real is False:
             raise ValueError(
                 f"{node} is declared not to be real. Symbols are real; use MatrixSymbol for a matrix."
             )

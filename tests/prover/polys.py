@@ -96,7 +96,9 @@ def given(text="", bound=""):
 
 def value(p, point):
     """By the table that defines the atoms. Raises ArithmeticError or ValueError where it has none."""
-    return sum(c * math.prod(math.pow(_value(a, point), e) for a, e in m) for m, c in p.terms.items())
+    parts = [c * math.prod(math.pow(_value(a, point), e) for a, e in m) for m, c in p.terms.items()]
+    total = sum(parts)
+    return round(total) if abs(total - round(total)) < 1e-13 * sum(map(abs, parts)) else total
 
 
 def _value(each, point):

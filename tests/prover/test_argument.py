@@ -81,6 +81,26 @@ def test_a_whole_number_declared_not_zero_may_have_either_sign():
     assert not argument(s, 0).declared.constraints
 
 
+def test_a_declared_sign_holds_at_every_subscript():
+    total = over(IndexedBase("weights", positive=True)[i], i)
+    proof = argument(total, 0)
+    assert proof.is_evident(gt(total, 0))
+    assert proof.declared.constraints == {index(K).poly - 1}
+
+
+def test_only_what_is_not_evident_is_assumed(monkeypatch):
+    facts = []
+    monkeypatch.setattr(module, "proves", lambda situation, _: facts.extend(situation.facts))
+    attempt(x[k], a, own=[a > 0, gt(a**2 + 1, 0)], where={k: (1, K)})
+    assert len(facts) == 1
+
+
+def test_a_bound_index_is_not_shown_by_the_name_of_a_free_symbol():
+    j = Symbol("j", real=True)
+    steps = attempt(over(x[i] + 1, i), over(x[i], i) + K + j * (j + 1) - j**2 - j).steps
+    assert "x[j]" not in str(steps[1].expression) + attempt(over(x[i], i), j).stuck
+
+
 def test_a_range_overrides_what_its_index_declares():
     proof = argument(x[n], 0, where={n: (0, K)})
     assert [proof.is_evident(c) for c in (ge(n, 0), gt(n, 0), ge(K, n), gt(K, n))] == [

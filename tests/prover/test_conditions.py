@@ -20,9 +20,11 @@ from sympy import (
     Ne,
     Or,
     Piecewise,
+    Pow,
     Product,
     Rational,
     Sum,
+    Symbol,
     Trace,
     exp,
     factorial,
@@ -38,6 +40,7 @@ from bellproof.derivations.prover.conditions import conditions, is_integer
 from tests.prover.symbols import A, B, C, K, a, b, c, i, j, k, l, m, n, over, t, v, w, x
 
 f, counts = Function("f"), IndexedBase("counts", integer=True)
+h = Symbol("h")
 INTEGERS = frozenset({k, l, n, K, w, counts})
 
 
@@ -50,7 +53,16 @@ def when(guard, condition):
 
 
 def test_integers_are_known_by_their_form():
-    whole = [Rational(2), k - 2 * n * w[k], k**2, k**3 * Abs(k), Max(k, n), delta(a, b), floor(a)]
+    whole = [
+        Rational(2),
+        k - 2 * n * w[k],
+        k**2,
+        Pow(k, 0, evaluate=False),
+        k**3 * Abs(k),
+        Max(k, n),
+        delta(a, b),
+        floor(a),
+    ]
     others = [Rational(1, 2), a, k / 2, k + a, 1 / n, sqrt(n), n**k, a**2, x[k], f(k), Abs(a), exp(k)]
     assert all(is_integer(each, INTEGERS) for each in whole)
     assert not any(is_integer(each, INTEGERS) for each in others)
@@ -81,6 +93,7 @@ CASES = {
     "a variance": (Expectation(a, Noise(a, 0, b)), [b >= 0]),
     "a covariance": (Expectation(v, Noise(v, 0, C)), [PositiveSemidefinite(C)]),
     "a branch": (Piecewise((log(a), b > 0), (0, True)), [when(b > 0, a > 0)]),
+    "a branch that is its own condition": (Piecewise((log(a), a > 0), (0, True)), []),
     "a later branch": (
         Piecewise((0, b > 0), (sqrt(a), 1 / c > 1), (log(a), True)),
         [
@@ -104,7 +117,7 @@ CASES = {
     "a range that is never empty": (Sum(log(x[n]), (i, 1, n)), [x[n] > 0]),
     "a range whose start matters": (Sum(log(x[n]), (i, n, 1)), [when(Ge(1, n), x[n] > 0)]),
     "a range that the condition is over": (Sum(log(x[i, n]), (i, 2, n)), [ForAll(x[i, n] > 0, (i, 2, n))]),
-    "an endless range": (ForAll(x[i] / k > 1, (i, k, oo)), [Ne(k, 0)]),
+    "an endless range": (ForAll(x[i] / h > 1, (i, h, oo)), [Ne(h, 0)]),
     "an index named as its limit": (Sum(log(x[k]), (k, 1, k)), [ForAll(x[j] > 0, (j, 1, k))]),
     "an index named as an outer one": (
         Sum(Sum(log(x[i]), (i, 1, n)) + 1, (i, 1, K)),
@@ -118,7 +131,7 @@ CASES = {
         Implies(k > 0, Sum(log(x[k]), (k, 1, n)) > 0),
         [ForAll(when(k > 0, x[j] > 0), (j, 1, n))],
     ),
-    "a geometric series": (Sum(t**2 * x[k] * a ** (2 * t + 1) * b**t, (t, 0, oo)), a**2 * b),
+    "a geometric series": (Sum((t + x[k]) ** 2 * a ** (2 * t + 1) * b**t, (t, 0, oo)), a**2 * b),
     "a series in exp": (Sum(exp(-a * t) * c**2, (t, 0, oo)), exp(-a)),
     "a series with a fixed ratio": (Sum(t * exp(-t), (t, 0, oo)), exp(-1)),
     "a series of matrices": (Sum(exp(a * t) * A, (t, 0, oo)), []),
@@ -128,6 +141,7 @@ CASES = {
     "the slope of a corner": (Derivative(Abs(a), a) ** 2, [held(Ne, Abs(a))]),
     "the second slope": (Derivative(a ** Rational(3, 2), a, 2), [a >= 0, a > 0]),
     "the slope of a determinant": (Derivative(Determinant(A), A), [Ne(Determinant(A), 0)]),
+    "a slope that exists wherever its function does": (Derivative(a**2 + log(a), a, 2), [a > 0]),
     "a slope with no rule": (Derivative(Max(Abs(a), b), a), []),
 }
 
@@ -153,6 +167,7 @@ def test_the_conditions_of(name):
         (a * t) ** t,
         (-1) ** t,
         2**t,
+        -x[t],
     ],
     ids=str,
 )

@@ -2,9 +2,25 @@
 
 import contextlib
 import time
+from unittest.mock import Mock
 
 import pytest
-from sympy import Abs, Derivative, Eq, Function, Gt, Max, Ne, Rational, Symbol, floor, log, oo, sqrt
+from sympy import (
+    Abs,
+    Derivative,
+    Eq,
+    Function,
+    Gt,
+    Max,
+    Ne,
+    Piecewise,
+    Rational,
+    Symbol,
+    floor,
+    log,
+    oo,
+    sqrt,
+)
 from sympy import KroneckerDelta as delta
 
 from bellproof.derivations.prover import Expectation, Noise, decide, differentiate, prove, work
@@ -17,7 +33,7 @@ def staged(monkeypatch):
     """`prove`, with a search that finds a counterexample at one stage, and proofs that end as told."""
 
     def run(*sides, at=None, proofs=(False, False), witnesses=1, largest=0, **setting):
-        calls, answers = [], iter(proofs)
+        calls, answers, run.known = [], iter(proofs), []
 
         class Search:
             def __init__(self, statement, conditions, hints):
@@ -28,7 +44,7 @@ def staged(monkeypatch):
 
         def attempt(self, lhs, rhs, own, assumed, work):
             calls.append({decide.SHORT_PROOF: "short", decide.LONG_PROOF: "long"}[work])
-            run.known = own, assumed
+            run.known.append((own, assumed))
             return Outcome(next(answers), stuck="Stuck.")
 
         monkeypatch.setattr(decide, "Trials", Search)
@@ -78,9 +94,14 @@ def test_the_proof_and_the_search_get_every_condition(staged):
     whole, root = Eq(floor(x[1]), x[1]), Derivative(a**2, a) >= 0
     assert set(result.conditions) == {root, a >= 0, whole, b > 0, c > 0, Ne(c, 0)}
     assert set(staged.hints) == set(result.conditions) - {whole, Ne(c, 0)}
-    own, assumed = staged.known
+    (own, assumed), again = staged.known
+    assert again == (own, assumed)
     assert Ne(n, 0, evaluate=False) in own
     assert assumed == [given[0], 1 / c > 1, b > 0, c > 0, Ne(c, 0)]
+
+
+def test_a_range_must_be_defined_too(staged):
+    assert staged(x[k], 0, where={k: (1, floor(1 / a))})[0].conditions == (Ne(a, 0),)
 
 
 def test_a_power_is_searched_again_without_its_base_being_positive(staged):
@@ -88,6 +109,7 @@ def test_a_power_is_searched_again_without_its_base_being_positive(staged):
     assert (result.verdict, result.conditions) == ("refuted", (c > 0,))
     assert calls == "audit short witness second_look"
     assert staged(a**b, 1, proofs=[True])[0].conditions == (a > 0,)
+    assert not staged(Piecewise((a**b, c > 0), (0, True)), 1, proofs=[True], at="second_look")[0].conditions
     assert staged(a**b, 1, at="audit")[1] == "audit"
     assert staged(1 / sqrt(a), log(a), proofs=[True])[1] == "audit short witness"
 
@@ -189,3 +211,14 @@ def test_a_block_that_counts_no_work_is_interrupted():
     with pytest.raises(work.Overdue), work.interrupted_after(0.001):
         for _ in range(5000):
             time.sleep(0.001)
+
+
+def test_a_block_that_has_ended_is_not_interrupted(monkeypatch):
+    monkeypatch.setattr(work.threading, "Timer", make := Mock())
+    with work.interrupted_after(1):
+        pass
+    _, interrupt = make.call_args.args
+    interrupt()
+    time.sleep(0.001)
+    assert make.return_value.daemon is True
+    make.return_value.cancel.assert_called_once()

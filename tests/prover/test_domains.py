@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from bellproof.derivations.prover.algebra import domains, factoring
-from bellproof.derivations.prover.algebra.terms import Atom, product_of
+from bellproof.derivations.prover.algebra.terms import Atom, add, product_of
 from bellproof.derivations.prover.work import Stuck
 from tests.prover.polys import agree, atom, atoms, given, poly, polys
 
@@ -118,12 +118,12 @@ def test_a_domain_with_no_nested_form():
         ("i", "sum(x[j], j, 1, i + 1)", None),
         ("i", "group(i + 1)**-1", "group(i)**-1"),
         ("i", "log(-i - 1)", "log(-i)"),
-        ("i", "x[i] * log(i + 1) * abs(i + 1)", None),
-        ("i", "i * log(i + 1)", "(i - 1) * log(i)"),
+        ("i", "x[i] * log(i + k) * abs(i + k + 1)", None),
+        ("i", "i * log(i - 1)", "(i + 1) * log(i)"),
         ("i", "i**-1 * log(i - 1)", None),
         ("i", "i**(1/2) * log(i - 1)", None),
         ("i", "k**-1 * log(i + 1)", "k**-1 * log(i)"),
-        ("i", "i**-1 + log(i + 1)", "pow(i - 1, -1) + log(i)"),
+        ("i", "step(a * i**-1 - 1) * log(i - 1)", None),
         ("i, j", "x[i] * y[j - i]", "x[i] * y[j]"),
         ("i, j", "x[i + j + 1] * y[i + 2*j]", "x[i] * y[j]"),
         ("i, j", "x[i] * log(j + 1)", "x[i] * log(j)"),
@@ -157,6 +157,7 @@ def test_reindexing_never_skips_an_integer_point():
         ("a**2 - b**2", 1, {"group(a - b)": 1, "group(a + b)": 1}),
         ("(a**2 - 1) * group(1 + a)**-1", -1, {"group(1 - a)": 1}),
         ("a**(5/2) + a**(1/2)*b", 1, {"a": Fraction(1, 2), "group(a**2 + b)": 1}),
+        ("a**(5/2) - a**(1/2)", -1, {"a": Fraction(1, 2), "group(1 - a)": 1, "group(1 + a)": 1}),
         ("a**(3/2) - b**2", 1, {"group(a**(3/2) - b**2)": 1}),
         ("group(a**-1 + b)**-1 + c", 1, {"a": -1, "group(a**-1 + b)": -1, "group(a + a*b*c + c)": 1}),
         ("(a + 1)**8", 1, {"group(a + 1)": 8}),
@@ -175,15 +176,13 @@ def test_a_poly_in_too_many_atoms_is_left_whole(count, factors):
     assert len(factoring.factored(poly(f"(a + 1) * ({rest})"))[1]) == factors
 
 
-@pytest.mark.parametrize(("first", "count", "factors"), [("1 + c", 20, 2), ("1 - a", 21, 1)])
-def test_a_poly_with_too_many_terms_is_left_whole(first, count, factors):
-    """The first has 40 terms, and the second 41 or more."""
-    powers = itertools.islice(itertools.product(range(3), repeat=3), count)
-    rest = " + ".join(f"x[0]**{p} * x[1]**{q} * x[2]**{r}" for p, q, r in powers)
-    whole = poly(
-        f"({first}) * ({rest})".replace("x[0]**0", "1").replace("x[1]**0", "1").replace("x[2]**0", "1")
-    )
-    assert (len(factoring.factored(whole)[1]) > 1) is (factors > 1)
+@pytest.mark.parametrize(("count", "factors"), [(40, 2), (41, 1)])
+def test_a_poly_with_too_many_terms_is_left_whole(count, factors):
+    """(1 + a) times m other terms has 2m terms; times 1 + a as well, it has 3 more."""
+    powers = itertools.islice(itertools.product(range(3), repeat=3), 1, None)
+    others = [product_of(dict(zip((i, j, k), each, strict=True))) for each in powers]
+    whole = poly("1 + a") * (add(others[:19]) + (poly("1 + a") if count % 2 else 1))
+    assert (len(whole.terms), len(factoring.factored(whole)[1])) == (count, factors)
 
 
 def test_a_number_as_powers_of_primes():
@@ -206,6 +205,7 @@ def test_a_number_as_powers_of_primes():
         ("3*a*i**2 * group(2*i + 1)**-1", "3*a*i/2 - 3*a/4 + 3*a * group(2*i + 1)**-1 / 4"),
         ("i * group(i + 1)**-2 + b", "group(i + 1)**-1 - group(i + 1)**-2 + b"),
         ("i * n * group(i + n)**-1", "n - n**2 * group(i + n)**-1"),
+        ("i * k * group(i*k + n)**-1", "1 - n * group(i*k + n)**-1"),
         ("i * group(i**2 + i + 1)**-1", None),
         ("i * group(i*k + 1)**-1", None),
         ("i * group(i + 1)**(-1/2)", None),

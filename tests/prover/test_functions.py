@@ -56,6 +56,7 @@ POWERS = [
     ("pow(pow(a, n), k)", "a != 0", "power(a, n*k)"),
     ("pow(pow(a, n)**2, k)", "a != 0", "power(a, n*k)**2"),
     ("pow(pow(a, n), b)", "a != 0, power(a, n) > 0", "power(abs(a), n*b)"),
+    ("pow(pow(a, n), k * n**-1)", "a != 0, power(a, n) > 0, n >= 1", "power(abs(a), k)"),
     ("pow(x[i], n)", "", "pow(x[i], n)"),
     ("pow(2*i - k, n)", "", "pow(2*i - k, n)"),
     ("pow(x[i] * a, n)", "a != 0", "pow(x[i] * a, n)"),
@@ -127,6 +128,7 @@ def test_normal_form(text, facts, expected):
         ("pow(a, n)", "a >= 0", "a", "zero"),
         ("pow(a*b, n)", "a > 0", "b", "zero"),
         ("pow(i, n)", "", "i", "integer"),
+        ("pow(k, n)", "k <= 0", "k", "integer"),
         ("pow(k, n)", "k >= 0", "-k", "integer"),
         ("delta(2*a)", "", "a", "zero"),
         ("step(-2*a)", "", "-a", "positive"),
@@ -171,6 +173,12 @@ def test_what_is_under_a_root_is_not_negative():
 def test_the_root_of_a_power_is_a_power_of_the_absolute_value():
     base = poly("power(a, n)**(1/2)")
     assert functions.nonzero_power(given("a != 0"), base, poly("k")) == poly("power(abs(a), n*k)**(1/2)")
+
+
+def test_a_power_of_a_positive_power_has_a_positive_base():
+    """Otherwise ((-1) ** 2) ** (1/2) would be -1."""
+    context = given("a != 0, power(a, n) > 0")
+    assert functions.nonzero_power(context, *polys("power(a, n), n**-1")) == poly("abs(a)")
 
 
 def test_zero_in_disguise_vanishes():

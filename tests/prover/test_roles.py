@@ -25,6 +25,7 @@ from sympy import (
     Product,
     Rational,
     S,
+    SparseMatrix,
     Sum,
     Symbol,
     Trace,
@@ -105,6 +106,7 @@ ROLES = {
     "a symbol subtracted in a shape": (Trace(Identity(T - h)), {h, T}, {T}),
     "a matrix's exponent": (Trace(MatPow(MatrixSymbol("D", 2, 2), h)), {h}, ()),
     "a delta with an index": (delta(h, k) + delta(x[1], k) + delta(T, l), {h, k, x, T, l}, ()),
+    "a delta with a range": (delta(h, k, (1, 3)), {h, k}, ()),
     "a delta with a number": (delta(h, 0), set(), ()),
     "a delta with a real": (delta(h, a) + delta(x[1], b), set(), ()),
     "a delta of two entries": (delta(x[k], y[k]), {k}, ()),
@@ -142,7 +144,7 @@ def test_a_range_on_a_size_only_bounds_it():
 
 
 def test_a_subscript_is_unranged_unless_it_has_a_range_or_is_a_size():
-    claim = x[j] + x[k] + x[l] + over(x[i], i, top=l) + x[t] + Trace(Identity(t)) + x[counts[1]]
+    claim = x[2 * j] + x[k] + x[l] + over(x[i], i, top=l) + x[t] + Trace(Identity(t)) + x[counts[1]]
     assert read(claim, 0, where={k: (1, K)}).unranged == (j,)
 
 
@@ -173,6 +175,14 @@ def test_hypotheses_are_taken_apart_and_empty_ones_dropped():
     assert read(a, b, given=[None, S.true, a > 0]).given == (a > 0,)
     assert set(read(a, b, given=(a > 0) & (b > 0)).given) == {a > 0, b > 0}
     assert read(a, b, given=[Eq(A, 0, evaluate=False), PositiveDefinite(A)]).given[1] == PositiveDefinite(A)
+
+
+def test_any_explicit_matrix_becomes_dense_and_immutable():
+    assert type(read(SparseMatrix([a]), 0).lhs) is ImmutableMatrix
+
+
+def test_a_restriction_may_mention_every_integer():
+    assert read(x[k], 0, where={k: (1, K)}, given=[k < K]).hypotheses == (k < K,)
 
 
 def test_dummies_and_different_kinds_of_thing_may_share_a_name():
@@ -209,6 +219,8 @@ MISTAKES = {
     "a derivative by an entry": ((Derivative(a * Trace(A), a, A[0, 0]), 1), {}, "whole MatrixSymbol"),
     "a derivative by a noise": ((Derivative(Expectation(a, Noise(a, 0, 1)), a), 1), {}, "by a noise"),
     "an array with no subscript": ((x, 0), {}, "needs a subscript"),
+    "a number too long to print": ((a, 10**5000), {}, "4,000 digits"),
+    "a whole first noise": ((Expectation(k, Noise(k, 0, 1)), 0), {}, "real-valued"),
     "a whole noise": ((1 + Expectation(k, Noise(a, 0, 1), Noise(k, 0, 1)), 0), {}, "real-valued"),
     "a sum of two shapes": ((unchecked(MatAdd, A, B), A), {}, "don't fit: .n, n., .n, m."),
     "a sum of a matrix and a scalar": ((unchecked(Add, Sum(A, (i, 1, K)), a), A), {}, "don't fit.*scalar"),
@@ -229,11 +241,20 @@ def test_what_only_looks_like_a_mistake_is_read():
         assert read(claim, 0).lhs == claim
 
 
+@pytest.mark.parametrize(("copies", "depth"), [(1, 100), (2, 60)], ids=["deep", "wide"])
+def test_a_huge_claim_is_refused_before_it_is_walked(copies, depth):
+    nested = a
+    for _ in range(depth):
+        nested = unchecked(Tuple, *[nested] * copies)
+    with pytest.raises(ValueError, match="20,000 nodes, nested 100 deep"):
+        statement.check_expressions([nested])
+
+
 def test_the_limit_on_size_is_exact(monkeypatch):
     monkeypatch.setattr(statement, "MOST_NODES", 4)
     statement.check_expressions([f(f(a, b))])
     with pytest.raises(ValueError, match="nodes"):
-        statement.check_expressions([f(f(a, b, f(k)))])
+        statement.check_expressions([f(f(a, b, k))])
 
 
 @pytest.mark.parametrize(
@@ -322,4 +343,8 @@ def test_notation_is_printed_as_on_the_board():
         r"A \succ 0",
         r"A \succeq 0",
     ]
-    assert Noise(v, e, A).args == (v, e, A)
+
+
+def test_a_noise_and_its_expectation_may_be_columns():
+    assert (Noise(v, e, A).args, Noise(v, 0, A).args) == ((v, e, A), (v, ZeroMatrix(n, 1), A))
+    assert (B.T * Expectation(v, Noise(v, e, A))).shape == (m, 1)

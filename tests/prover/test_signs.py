@@ -12,8 +12,9 @@ from bellproof.derivations.prover.algebra.facts import (
     landmarks,
     match,
 )
+from bellproof.derivations.prover.algebra.rewriting import Rule
 from bellproof.derivations.prover.algebra.terms import ONE, index
-from bellproof.derivations.prover.work import Stuck
+from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
 from tests.prover.polys import atom, atoms, facts, given, poly, polys, values
 
 i, j, k, n, q0, q1 = atoms("i, j, k, n, q0, q1")
@@ -56,6 +57,8 @@ SIGNS = [
     ("k", "k >= 0", "0+"),
     ("k", "k >= 1", "+"),
     ("k", "k <= 0", "-0"),
+    ("k + n", "k >= 0, n >= 0, k + n >= 1", "+"),
+    ("delta(a)", "a != 0", "0+"),
     ("k - n", "k < j, j <= n", "-"),
     ("k*n - k", "k >= 1, n >= 1", "0+"),
     ("k**2 - k", "k >= 1", "0+"),
@@ -106,6 +109,28 @@ def test_the_signs_that_a_poly_may_have(text, known, expected):
 
 def test_a_series_has_any_sign():
     assert given().sign(poly("series(1, i, 1)")) == signs.ANY
+
+
+def test_the_base_of_a_power_atom_is_not_zero():
+    assert given("a >= 0").sign(poly("power(a, n)")) == {1}
+
+
+def test_a_bound_on_an_entry_is_not_shown_by_itself():
+    circular = Fact(poly("w[q0] - 1"), ">=", (q0,), (poly("w[q0] - 1"),))
+    assert not given().but(facts=(circular,)).entails(poly("w[k]"))
+
+
+def test_an_entry_is_replaced_by_its_definition():
+    (fact,) = facts("x[q0] == 2*q0")
+    context = given("1 <= k <= n").but(rules=(Rule(fact, atom("x[q0]")),))
+    assert context.normal(poly("x[k] + y[k]")) == poly("2*k + y[k]")
+
+
+def test_work_is_counted():
+    entry = atom("x[k]")
+    for work in (lambda: given().normal(k.poly), lambda: match(entry, entry, (), {})):
+        with pytest.raises(OutOfWork), allowance(0):
+            work()
 
 
 def test_a_limit_that_is_not_an_integer_rounds_nothing():
@@ -198,6 +223,7 @@ def test_landmarks_are_entries_and_binders():
         ("x[q0 + 1/2]", "x[1]", ""),
         ("x[q0 + 1/2]", "x[3/2]", "1"),
         ("sum(x[i], i, 1, q0)", "sum(sum(y[i, j], j, 1, n), i, 1, k)", "k"),
+        ("sum(1, i, q0, n)", "sum(2, i, k, n)", "k"),
         ("sum(x[i], i, 1, q0)", "max(x[i], i, 1, k)", None),
     ],
 )

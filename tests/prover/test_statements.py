@@ -25,6 +25,7 @@ from sympy import (
     exp,
     log,
     oo,
+    pi,
     sqrt,
     symbols,
 )
@@ -190,7 +191,7 @@ def test_a_verdict_and_its_counterexample_are_repeatable():
 
 
 def test_undecided_says_where_the_proof_stuck():
-    result = prove(Sum(x[t] - x[t + 1], (t, 0, oo)), x[0])
+    result = prove(Sum(1 / t**2, (t, 1, oo)), pi**2 / 6)
     assert result.verdict == "undecided"
     assert "sum without end" in result.reason
 

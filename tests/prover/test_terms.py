@@ -9,7 +9,7 @@ from sympy import Dummy, Symbol
 from bellproof.derivations.prover.algebra import integers, terms
 from bellproof.derivations.prover.algebra.facts import closed
 from bellproof.derivations.prover.algebra.terms import ONE, ZERO, Atom, index, number
-from bellproof.derivations.prover.work import Stuck
+from bellproof.derivations.prover.work import OutOfWork, Stuck, allowance
 from tests.prover.polys import agree, atom, atoms, poly, polys, value
 
 HALF = Fraction(1, 2)
@@ -44,6 +44,27 @@ def test_whole_numbers_are_kept_as_integers():
         int,
     ]
     assert list(map(terms.size_of, (-2, -HALF, 0, HALF))) == [2, HALF, 0, HALF]
+
+
+def test_a_number_too_long_to_print_stops_the_proof():
+    assert number(Fraction(-(2**14_000 - 1), 2)).key
+    for long in (2**14_000, -(2**14_000), Fraction(1, 2**14_000)):
+        with pytest.raises(Stuck, match="digits"):
+            repr(poly("a") + long)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda p: p * p,
+        lambda p: terms.clear_denominators(p),
+        lambda p: integers.impossible(frozenset([p, -p])),
+    ],
+)
+def test_work_is_counted(work):
+    p = poly("a**-1 + b**-1 + c")
+    with pytest.raises(OutOfWork), allowance(4):
+        work(p)
 
 
 def test_equality_is_of_terms():
@@ -132,7 +153,7 @@ def test_indices_are_replaced_all_at_once(text, expected):
 
 def test_a_bound_index_is_neither_replaced_nor_captured():
     total, inner = atom("sum(x[i, k], i, 1, n)"), closed(1)
-    assert total.replace({j: ONE}) == total.poly
+    assert (total.replace({j: ONE}), i.replace({j: ONE})) == (total.poly, i.poly)
     assert total.replace({inner: ONE, j: inner.poly, k: j.poly}) == poly("sum(x[i, j], i, 1, n)")
     with pytest.raises(Stuck, match="capture"):
         total.poly.replace({k: inner.poly})

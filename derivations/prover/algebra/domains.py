@@ -114,12 +114,10 @@ def _anchors(context: "Context", indices: Sequence[Atom], body: Poly) -> list[tu
                     subscripts.add((f"{atom.name}{place}", p))
                 elif atom.kind in ("group", "log", "abs", "call", "pow"):
                     arguments.add(("~", -p if context.entails(-p) else p))
-    if len(body.terms) == 1:
-        arguments |= {("~", a.poly) for a, e in next(iter(body.terms)) if a in indices and e != abs(e // 1)}
+    for p in (body, *(argument for atom in body.walk() for argument in atom.args)):
+        arguments |= {("~", a.poly) for m in p.terms for a, e in m if a in indices and e != abs(e // 1)}
     covered = {i for _, p in subscripts for i in p.free}
     anchors = subscripts | {(label, p) for label, p in arguments if not (p.free & set(indices)) <= covered}
-    covered = {i for _, p in anchors for i in p.free}
-    anchors |= {("~~", i.poly) for i in indices if i not in covered}
     return sorted(anchors, key=lambda anchor: (anchor[0], anchor[1].key))
 
 

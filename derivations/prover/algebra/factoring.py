@@ -20,6 +20,7 @@ from bellproof.derivations.prover.algebra.terms import (
     over,
     product_of,
     term,
+    tidy,
 )
 from bellproof.derivations.prover.work import Stuck, tick
 
@@ -37,7 +38,9 @@ def factored(poly: Poly) -> tuple[Number, dict[Atom, Number]]:
     exponents = {atom: -exponent for atom, exponent in below.items()}
     rows = [(dict(monomial), c) for monomial, c in top.terms.items()]
     common = {atom: min(row.get(atom, 0) for row, _ in rows) for atom in top.atoms}
-    top = Poly({frozenset((a, e) for a in common if (e := row.get(a, 0) - common[a])): c for row, c in rows})
+    top = Poly(
+        {frozenset((a, tidy(e)) for a in common if (e := row.get(a, 0) - common[a])): c for row, c in rows}
+    )
     coefficient, parts = _irreducible(top)
     for atom, exponent in [
         *common.items(),
@@ -58,7 +61,7 @@ def _irreducible(poly: Poly) -> tuple[Number, list[tuple[Poly, int]]]:
         sum(atom in dict(m) for m in poly.terms) == 1 and frozenset([(atom, 1)]) in poly.terms
         for atom in poly.atoms
     )
-    if whole and not alone and 1 < max(degrees) <= 8 and len(poly.atoms) <= 8 and len(degrees) <= 40:
+    if whole and not alone and max(degrees) <= 8 and len(poly.atoms) <= 8 and len(degrees) <= 40:
         tick(100)
         atoms = sorted(poly.atoms, key=by_key)
         domain = ring([f"x{n}" for n in range(len(atoms))], sympy.QQ)[0]

@@ -116,7 +116,7 @@ def bindings(fact: Fact, targets: list[Atom], known: Binding | None = None) -> I
             for pattern in fact.patterns
             if missing[0] in pattern.free
             for target in targets
-            if (extended := match(pattern, target, fact.indices, binding)) and len(extended) > len(binding)
+            if (extended := match(pattern, target, fact.indices, binding))
         ]
         if not any(missing[0] in pattern.free for pattern in fact.patterns):
             present = {i for target in targets for i in target.free if not is_closed(i)}

@@ -47,7 +47,7 @@ def _absolute_factors(context: "Context", poly: Poly) -> list[tuple[Atom, Number
             found.append((atom, exponent))
         elif 1 not in signs:
             found.append((Atom("group", None, -value), exponent))
-        elif value.is_integer and context.can_split(value):
+        elif context.can_split(value):
             raise Split(value, "integer")
         else:
             found.append((Atom("abs", None, value), exponent))
@@ -77,10 +77,11 @@ def vanishes(context: "Context", poly: Poly) -> bool:
     for atom, exponent in factors(frozenset(factored(poly)[1].items())):
         value = value_of(atom)
         if exponent > 0 and 0 in (signs := context.sign(value)):
-            if signs == {0} or (value.is_integer and context.decide(value) and context.decide(-value)):
+            if signs == {0}:
                 return True
-            if not value.is_integer:
-                raise Split(value, "zero")
+            if value.is_integer:
+                raise Split(value if -1 in signs else -value, "integer")
+            raise Split(value, "zero")
     return False
 
 
@@ -128,8 +129,7 @@ def nonzero_power(context: "Context", base: Poly, exponent: Poly) -> Poly:
 
 def _positive_first(context: "Context", value: Poly, times: Number) -> list[tuple[Poly, Number]]:
     """(b - 1) ** n is written (-1) ** n (1 - b) ** n where b is below 1."""
-    negative = times.denominator == 1 and 1 not in context.sign(value)
-    return [(-value, times), (-ONE, times)] if negative else [(value, times)]
+    return [(value, times)] if 1 in context.sign(value) else [(-value, times), (-ONE, times)]
 
 
 def _exp(context: "Context", exponent: Poly) -> Poly:
@@ -221,7 +221,8 @@ def at_least_zero(context: "Context", constraint: Poly) -> Poly:
 def settle_deltas(context: "Context", poly: Poly) -> None:
     """Have the caller consider both values of any delta of indices that is a factor in the Poly."""
     for atom in sorted(poly.atoms, key=by_key):
-        if atom.kind == "delta" and context.can_split(atom.args[0]) and context.decide(atom.args[0]):
+        if atom.kind == "delta" and context.can_split(atom.args[0]):
+            context.decide(atom.args[0])
             context.decide(-atom.args[0])
 
 

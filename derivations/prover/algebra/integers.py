@@ -24,8 +24,7 @@ def _eliminate(constraints: Iterable[Poly], unknown: Monomial) -> Constraints:
     upper = [p for p in constraints if p.terms.get(unknown, 0) < 0]
     tick(1 + 4 * len(lower) * len(upper))
     combined = (tighten(a * -b.terms[unknown] + b * a.terms[unknown]) for a in lower for b in upper)
-    found = [*(p for p in constraints if unknown not in p.terms), *combined]
-    return frozenset(p for p in found if not (p.is_number and p.offset >= 0))
+    return frozenset([*(p for p in constraints if unknown not in p.terms), *combined])
 
 
 def impossible(constraints: Constraints) -> bool:

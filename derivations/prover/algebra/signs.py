@@ -41,7 +41,7 @@ def instances(context: "Context", poly: Poly, length: int | None = None) -> Iter
     With a `length`, only of facts that have so many terms, besides a constant.
     """
     targets = landmarks(poly) or sorted(poly.free, key=by_key)
-    names = {atom.name for atom in targets if atom.kind in UNKNOWN}
+    names = {atom.name for atom in targets}
     for fact in context.facts:
         if length is not None and len(fact.poly.terms) - (UNIT in fact.poly.terms) != length:
             continue

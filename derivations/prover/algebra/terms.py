@@ -31,6 +31,7 @@ Monomial = frozenset[tuple["Atom", Number]]
 UNIT: Monomial = frozenset()
 BINDING = ("sum", "product", "max", "series")
 UNKNOWN = ("entry", "whole")
+MOST_BITS = 14_000
 _FOLDING = ("group", "prime", "abs", "delta", "step", "power")
 _atoms: "weakref.WeakValueDictionary[Any, Atom]" = weakref.WeakValueDictionary()
 
@@ -142,6 +143,8 @@ class Poly:
 
     @cached_property
     def ordered(self) -> list[tuple[Monomial, Number]]:
+        if any(map(is_too_long, self.terms.values())):
+            raise Stuck("a number has too many digits")
         return sorted(self.terms.items(), key=lambda term: spell(term[0]))
 
     @property
@@ -236,6 +239,11 @@ def factors(monomial: Monomial) -> list[tuple[Atom, Number]]:
 @lru_cache(maxsize=2**14)
 def spell(monomial: Monomial) -> str:
     return "*".join(f"{atom.key}^{exponent}" for atom, exponent in factors(monomial))
+
+
+def is_too_long(value: Number) -> bool:
+    """Python refuses to print an integer of more than 4,300 digits."""
+    return (abs(value.numerator) | value.denominator).bit_length() > MOST_BITS
 
 
 def size_of(value: Number) -> Number:

@@ -17,7 +17,7 @@ def observe(w: Any, rng: np.random.Generator) -> Any:
 
 
 def gradient(w: Any, x: Any = 2.0) -> Any:
-    error = w - np.sum(x, dtype=float)
+    error = w - np.sum(np.ones(1) * x)  # in double precision, whatever the sample is in
     return error + np.arctan(error)
 
 

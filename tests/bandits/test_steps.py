@@ -76,9 +76,10 @@ def test_kl_ucb_tries_every_arm_and_shares_ties(history, best):
 
 
 @pytest.mark.parametrize("x", np.linspace(0.1, 0.8, 8))
-def test_kl_ucb_ends_where_indices_differ_by_less_than_rounding(x):
-    history = [(0, x), (1, np.nextafter(x, 1)), *((k, 0.01) for k in range(2, 12))]
-    assert choices(agent_after(bandits.KLUCB(), 12, history), 3) <= {0, 1}
+@pytest.mark.parametrize("arms", [3, 12])
+def test_kl_ucb_ends_where_indices_differ_by_less_than_rounding(x, arms):
+    history = [(0, x), (1, np.nextafter(x, 1)), *((k, 0.05) for k in range(2, arms))]
+    assert choices(agent_after(bandits.KLUCB(), arms, history), 3) <= {0, 1}
 
 
 def test_kl_ucb_leaves_out_ln_ln_t_while_it_is_negative():

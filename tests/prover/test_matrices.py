@@ -11,6 +11,7 @@ from sympy import (
     MatrixSymbol,
     Ne,
     OneMatrix,
+    Piecewise,
     Sum,
     Trace,
     ZeroMatrix,
@@ -174,7 +175,13 @@ def test_invertibility_is_reported():
     assert result.conditions == (Ne(Determinant(A + C), 0),)
 
 
+@pytest.mark.slow
 def test_a_matrix_that_is_never_invertible_proves_nothing():
     assert (
         prove(A.I * v, e, given=[Eq(A * v, ZeroMatrix(n, 1)), Eq(Trace(v.T * v), 1)]).verdict == "undecided"
     )
+
+
+def test_an_inverse_in_one_branch_says_nothing_about_the_other():
+    scale = 1 + Piecewise((Trace(A.I), a > 0), (0, True))
+    assert prove(v * scale, ZeroMatrix(n, 1), given=[Eq(A * v, ZeroMatrix(n, 1))]).verdict == "refuted"

@@ -15,6 +15,7 @@ from bellproof.derivations.prover.matrices.words import (
     Algebra,
     Letter,
     Terms,
+    Word,
     flipped,
     minus,
     order,
@@ -151,9 +152,11 @@ class MatrixReader:
         links = [((x,), x.rows, x.cols) for x in algebra.letters]
         for P, size, M, k in powers:
             for T, rows, cols in [((), size, size), *links]:
-                partners = [(Q, N) for Q, other, N, exponent in powers if (other, exponent) == (cols, k)]
-                for Q, N in [((), {(): ONE}), *partners] if rows == size else ():
-                    left, right = (algebra.reduced(algebra.times(*x)) for x in ((M, {T: ONE}), ({T: ONE}, N)))
+                partners: list[tuple[Word, Terms]] = [((), {(): ONE})]
+                partners += [(Q, N) for Q, other, N, exponent in powers if (other, exponent) == (cols, k)]
+                for Q, N in partners if rows == size else ():
+                    left = algebra.reduced(algebra.times(M, {T: ONE}))
+                    right = algebra.reduced(algebra.times({T: ONE}, N))
                     c = next((left.get(word, ZERO) for word in right if right[word] == ONE), ONE)
                     if not minus(left, scaled(right, c)):
                         moved = scaled({T + Q: ONE}, functions.power(algebra.context, c, k))

@@ -95,7 +95,8 @@ def _reductions(
             yield [(situation.assuming(Fact(p, ">=")), slope * p + rest, relation, ()) for p in sides]
             return
     if maxima := [line for line in lines if line[0].kind == "max" and _has_sum(line[0])]:
-        yield from ([(case, p, relation, ())] for case, p in _without_maximum(situation, context, maxima))
+        for case, p in _without_maximum(situation, context, maxima):
+            yield [(case, p, relation, ())]
         return
     if any(atom.kind == "sum" and atom not in compared for atom in goal.atoms):
         situation.methods.append("comparing the sums term by term")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from bellproof import __version__
 from bellproof.commands import check, solve, verify
-from bellproof.terminal import printable
+from bellproof.terminal import one_line, write_utf8
 
 COMMANDS = {"verify": verify, "check": check, "solve": solve}
 
@@ -25,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         summary = (command.__doc__ or "").partition("\n")[0]
         command.add_arguments(subparsers.add_parser(name, help=summary, description=summary))
     arguments = parser.parse_args(argv)
+    write_utf8()
     try:
         status = COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError) as error:
-        print(f"bellproof {arguments.command}: {printable(str(error))}", file=sys.stderr)
+        print(f"bellproof {arguments.command}: {one_line(str(error))}", file=sys.stderr)
         return 2
     except MemoryError:
         print(f"bellproof {arguments.command}: there isn't enough memory for this input.", file=sys.stderr)

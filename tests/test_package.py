@@ -104,3 +104,17 @@ def test_running_out_of_memory_is_one_message(monkeypatch, capsys):
     monkeypatch.setattr(cli.solve, "run", lambda _: bytearray(2**62))
     assert cli.main(["solve", "huge.pomdp"]) == 2
     assert capsys.readouterr().err == "bellproof solve: there isn't enough memory for this input.\n"
+
+
+def test_a_name_prints_under_a_legacy_encoding(tmp_path):
+    (tmp_path / "θ.py").write_text("def update(mean, x, n):\n    return mean + (x - mean) / n\n")
+    command = [sys.executable, "-m", "bellproof", "check", "θ.py:update", "incremental_mean", "--examples=5"]
+    run = subprocess.run(
+        command, capture_output=True, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert run.stdout.decode().startswith("proved: θ.py:update")
+
+
+def test_a_file_name_adds_no_line_to_an_error(capsys):
+    assert cli.main(["verify", "a\nAll is as claimed.\n.py"]) == 2
+    assert capsys.readouterr().err.count("\n") == 1

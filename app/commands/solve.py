@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from bellproof.terminal import printable
+from bellproof.terminal import one_line
 
 Report = dict[str, Any]
 OUTPUTS = ("alpha", "pg", "plot", "graph")
@@ -86,11 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _tell(message: str) -> None:
-    print(f"bellproof solve: {_one_line(message)}", file=sys.stderr)
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
+    print(f"bellproof solve: {one_line(message)}", file=sys.stderr)
 
 
 def _check_options(arguments: argparse.Namespace, hidden: bool) -> None:
@@ -180,7 +176,7 @@ def _save(solution: Any, arguments: argparse.Namespace) -> None:
 def _document(report: Report, format: str) -> str:
     if format == "json":
         return json.dumps(report)
-    title, *lines = map(_one_line, _summary(report))
+    title, *lines = map(one_line, _summary(report))
     rows = [(state, f"{report['by_state'][state]:.10g}", a) for state, a in report.get("policy", {}).items()]
     if rows:
         rows.insert(0, ("State", "Value", "First action" if report["horizon"] else "Action"))

@@ -20,10 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from bellproof.derivations.claims.scripts import write_utf8
     from bellproof.report import documents, findings, overview, selection
 
-    write_utf8()
     chosen = selection.select(arguments.targets, properties=not arguments.claims_only)
     if arguments.list:
         print(documents.listing(chosen, arguments.format))

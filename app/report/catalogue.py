@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from bellproof.derivations import Outcome, Result
 from bellproof.derivations.claims.describing import outcome_blocks
-from bellproof.derivations.claims.scripts import write_utf8
 from bellproof.derivations.rendering.document import Block, Heading, Paragraph, Table, to_markdown
 from bellproof.report.findings import Findings, run
 from bellproof.report.selection import select
+from bellproof.terminal import write_utf8
 
 INTRODUCTION = (
     "Every claim that comes with bellproof, with its derivation. `bellproof verify ID` proves one afresh, "

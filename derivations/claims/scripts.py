@@ -46,7 +46,8 @@ def present(path: str) -> None:
 
     Exits with status 1 if anything isn't as claimed, and 2 if a claim is misstated.
     """
-    write_utf8()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Greek letters are beyond a legacy encoding
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         claims = {claim.id: claim for claim in read_claims(path)}
         if unknown := [id for id in sys.argv[1:] if id not in claims]:
@@ -59,12 +60,6 @@ def present(path: str) -> None:
         sys.exit(2)
     if not all(outcome.ok for outcome in known.values()):
         sys.exit(1)
-
-
-def write_utf8() -> None:
-    """Formulas hold Greek letters, which a legacy encoding of standard output can't carry."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
 
 
 def _failure(file: Path, error: BaseException) -> str:

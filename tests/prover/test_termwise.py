@@ -132,6 +132,7 @@ def test_a_range_that_may_be_empty_is_not_opened():
         (log(over(over(P[i, j], j))) + over(x[i]), (), 2),
         (log(over(y[i])) + over(x[i]) ** 2, (), 2),
         (over(p[i] * q[i]), SIMPLEX + SECOND, 3),
+        (over(x[i]) ** 2 + y[k], (k >= 1, k <= K), 2),
         (over(p[i] * log(p[i])), SIMPLEX, 3),
     ],
 )

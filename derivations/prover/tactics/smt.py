@@ -75,6 +75,7 @@ def _gather(situation: Situation, context: Context, goal: Poly) -> tuple[Context
                 known[context.normal(poly), relation] = None
 
     for _ in range(ROUNDS):
+        count = len(known)
         atoms = list(dict.fromkeys(atom for poly in (goal, *(p for p, _ in known)) for atom in visible(poly)))
         for atom in (atom for atom in atoms if atom.kind in ("max", "sum") and atom not in met):
             met.add(atom)
@@ -92,6 +93,8 @@ def _gather(situation: Situation, context: Context, goal: Poly) -> tuple[Context
                 atoms += visible(attained)
         for instance in signs.instances(context, add(atom.poly for atom in atoms)):
             note(*instance)
+        if len(known) == count:
+            break
     for gap in _between_sums(context, [*atoms, *context.values]):
         note(gap, ">=")
     return context, list(known)
@@ -144,8 +147,8 @@ class _Translation:
         growing = {(atom, e): x * e for atom, e in monomial if (x := exponent_of(atom)) is not None}
         if len(self.exponentials) < MOST_EXPONENTIALS:
             self.exponentials[frozenset(growing)] = add(growing.values())
-        powers = (self.power(*factor) for factor in factors(monomial))
-        return functools.reduce(operator.mul, powers, self.number(coefficient))
+        scale = [] if monomial and coefficient == 1 else [self.number(coefficient)]
+        return functools.reduce(operator.mul, scale + [self.power(*factor) for factor in factors(monomial)])
 
     def power(self, atom: Atom, exponent: Number) -> Any:
         if max(abs(exponent.numerator), exponent.denominator) > HIGHEST_POWER:

@@ -84,6 +84,9 @@ def _weights(
     context: Context, rest: tuple[Atom, ...], domain: list[Poly], pool: list[Atom], goal: Poly
 ) -> Iterator[Poly]:
     """Expressions whose sum over these indices is 1. Distributions come first."""
+    if not rest:
+        yield ONE
+        return
     limits = [p for p in domain if not p.free.isdisjoint(rest)]
     inside = context.but(constraints=context.constraints.union(p for p in domain if p not in limits))
     pool = [atom for atom in pool if not atom.free.isdisjoint(rest)][:MOST_FACTORS]

@@ -35,6 +35,7 @@ from bellproof.derivations.prover.notation import (
     BINDERS,
     VARIABLES,
     Expectation,
+    ForAll,
     Maximum,
     Minimum,
     PositiveSemidefinite,
@@ -78,8 +79,8 @@ class Evaluator:
         tick: Callable[[int], None] = lambda _: None,
     ) -> None:
         self.unknown, self.tick = unknown, tick
-        self.last: Mapping[Any, int] = {}
-        """Sequences that `unknown` holds constant from some subscript on, with that subscript."""
+        self.last: Mapping[Any, tuple[int, int]] = {}
+        """Arrays that `unknown` holds constant along an axis from some subscript on: (axis, subscript)."""
         self.moving: list[Any] = []
         """The derivatives and expectations that we are inside of, by their variables."""
         self.memory: dict[Any, Any] = {}
@@ -138,9 +139,8 @@ class Evaluator:
 
     def entry(self, node: sp.Basic, values: Values) -> Any:
         key = self.key(node, values)
-        name, arguments = (key.base, key.indices) if isinstance(key, sp.Indexed) else (key.func, key.args)
-        if name in values and key not in values:
-            return sp.sympify(values[name](*arguments))
+        if family(key) in values and key not in values:
+            return sp.sympify(values[family(key)](*subscripts(key)))
         return self.look_up(key, values)
 
     def fold(self, node: sp.Basic, values: Values) -> Any:
@@ -157,25 +157,29 @@ class Evaluator:
         return total(parts) if isinstance(node, sp.Sum) else sp.Mul(*parts)
 
     def series(self, function: sp.Basic, index: sp.Symbol, first: int, values: Values) -> sp.Basic:
-        start, rest, settled = self.split(function, index, first, values)
+        start, rest = self.split(function, index, first, values)
         head = [self(function, {**values, index: sp.Integer(i)}) for i in range(first, start)]
-        term = self(rest, {**values, **{z: z for z in settled}, index: ONWARD + start})
-        return total([*head, series.from_zero(term, ONWARD, settled)])
+        return total([*head, series.from_zero(self(rest, {**values, index: ONWARD + start}), ONWARD)])
 
-    def split(self, node: sp.Basic, index: sp.Symbol, first: int, values: Values) -> tuple[int, Any, Values]:
-        """The index from which its sequences stand still, the node with a Dummy for each, and its value."""
-        inner = {each[0] for n in nodes(node) if isinstance(n, BINDERS) for each in n.args[1:]}
-        start, dummies, settled = first, {}, {}
-        for entry in dict.fromkeys(n for n in nodes(node) if family(n) in self.last and index in free(n)):
-            subscript, slope = entry.args[-1], entry.args[-1].coeff(index)
-            plain = slope.is_Integer and slope > 0 and index not in free(subscript - slope * index)
-            if not plain or free(subscript) & inner or self.moving:
+    def split(self, node: sp.Basic, index: sp.Symbol, first: int, values: Values) -> tuple[int, sp.Basic]:
+        """The index from which the node's sequences stand still, and the node as it is from there on."""
+        inner = {each[:2] for n in nodes(node) if isinstance(n, (*BINDERS, ForAll)) for each in n.args[1:]}
+        least = dict([*inner, (index, sp.Integer(first))])
+        start, settled = first, {}
+        for entry in (n for n in nodes(node) if family(n) in self.last):
+            axis, last = self.last[family(entry)]
+            if index not in free(subscript := subscripts(entry)[axis]):
+                continue
+            slopes = [subscript.diff(i) for i in free(subscript) & least.keys()]
+            lowest = subscript.xreplace(least)
+            rising = subscript.is_polynomial(*least) and all(
+                slope.is_Integer and slope > 0 for slope in slopes
+            )
+            if not rising or free(lowest) & least.keys() or len(least) <= len(inner) or self.moving:
                 raise Undefined(f"{node} can't be followed for ever.")
-            place = self.integer(subscript, {**values, index: sp.Integer(first)})
-            still = first + max(0, self.last[family(entry)] - place)
-            start, dummies[entry] = max(start, still), _dummy("settled", len(dummies))
-            settled[dummies[entry]] = self(entry, {**values, index: sp.Integer(still)})
-        return start, node.xreplace(dummies), settled
+            start = max(start, first + last - self.integer(lowest, values))
+            settled[entry] = with_subscript(entry, axis, last)
+        return start, node.xreplace(settled)
 
     def variables(self, node: sp.Derivative, values: Values) -> list[sp.Basic]:
         if not all(isinstance(variable, VARIABLES) for variable, _ in node.variable_count):
@@ -296,6 +300,17 @@ class Evaluator:
         if value.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I):
             raise Undefined(f"{node} is not a real number at {parts}.")
         return value
+
+
+def subscripts(entry: sp.Basic) -> tuple[sp.Basic, ...]:
+    """Those of an array's entry, or a function's arguments."""
+    return entry.indices if isinstance(entry, sp.Indexed) else entry.args
+
+
+def with_subscript(entry: sp.Basic, axis: int, subscript: Any) -> sp.Basic:
+    """The entry with one subscript changed."""
+    at = [subscript if n == axis else old for n, old in enumerate(subscripts(entry))]
+    return sp.Indexed(entry.base, *at) if isinstance(entry, sp.Indexed) else entry.func(*at)
 
 
 @functools.lru_cache(maxsize=2**14)

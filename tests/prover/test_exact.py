@@ -145,6 +145,8 @@ def test_a_matrix_relation_fails_if_any_entry_does():
         Sum(a, (i, 1, 10**9)),
         Sum((2 * a) ** i, (i, 0, oo)),
         Sum(b**i, (i, 0, oo)),
+        Sum((-2 * a) ** i, (i, 0, oo)),
+        Sum((a + R(3, 5)) ** i, (i, 0, oo)),
         Sum(a**i / i, (i, 1, oo)),
         Sum(a ** (i**2), (i, 1, oo)),
         Sum(z**i, (i, 1, oo)),
@@ -274,6 +276,10 @@ def test_what_is_not_enclosed(value):
     assert constants.enclosure(value) is constants.clear_sign(value) is None
 
 
+def test_one_subscript_is_changed():
+    assert [exact.with_subscript(entry, 1, 5) for entry in (x[i, j], f(i, j))] == [x[i, 5], f(i, 5)]
+
+
 def test_work_is_counted():
     def work(expression):
         counts = []
@@ -303,13 +309,20 @@ def test_a_zero_is_never_given_a_sign():
 
 @pytest.mark.parametrize(
     "term",
-    [a**i * y[i], a**i * y[2 * i - 3], a**i * y[i + 9] + y[i] - y[i + 1], a**i * y[1], b**i * (y[i] - 2)],
+    [
+        a**i * y[i],
+        a**i * y[2 * i - 3],
+        a**i * y[i + 9] + y[i] - y[i + 1],
+        a**i * y[1],
+        b**i * (y[i] - 2),
+        a**i * Sum(y[i + j], (j, -3, 0)),
+    ],
     ids=str,
 )
 def test_an_endless_sum_of_a_sequence_that_comes_to_stand_still(term):
     """The sequence is y[k] = min(k, 2). Each sum's first 41 terms are the oracle."""
     evaluator = exact.Evaluator(lambda entry: sp.Min(entry.indices[0], 2))
-    evaluator.last = {y: 2}
+    evaluator.last = {y: (0, 2)}
     found = evaluator(Sum(term, (i, 0, oo)), VALUES)
     assert abs(found - evaluator(Sum(term, (i, 0, 40)), VALUES)) < 1e-10
 
@@ -328,7 +341,9 @@ def test_an_endless_sum_of_a_sequence_that_comes_to_stand_still(term):
                 y[i + 5] / (y[i + 6] - 2),
                 1 / (y[i + 5] - 2),
                 log(y[i + 5] - 2),
-                Sum(y[i + j], (j, -9, 0)),
+                Sum(y[i - j], (j, 0, 9)),
+                Sum(y[i + j], (j, -2 * i, 0)),
+                Sum(y[i], (i, -9, 0)),
             )
         ),
         Derivative(Sum(a**i * y[i], (i, 0, oo)), y[5]),
@@ -337,6 +352,8 @@ def test_an_endless_sum_of_a_sequence_that_comes_to_stand_still(term):
 )
 def test_other_endless_sums_are_refused(expression):
     evaluator = exact.Evaluator(lambda entry: sp.Min(entry.indices[0], 2))
-    evaluator.last = {y: 2}
+    evaluator.last = {y: (0, 2)}
     with pytest.raises(Undefined):
         evaluator(expression, VALUES | {j: -2})
+    with pytest.raises(Undefined):
+        evaluator.split(y[Piecewise((i, i < 50), (i - 99, True))], i, 0, {})

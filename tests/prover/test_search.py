@@ -82,6 +82,21 @@ def test_a_hypothesis_without_end_can_be_met():
     assert prove(r[3] > 2, given=given).verdict == "refuted"
 
 
+def test_endless_hypotheses_with_sums_and_further_axes_have_witnesses():
+    K, (i, s), (V, P) = (
+        sp.Symbol("K", integer=True, positive=True),
+        sp.symbols("i s", integer=True),
+        map(IndexedBase, "VP"),
+    )
+    options = {"where": {t: (0, oo)}, "given": [Eq(V[t], Sum(g**i * r[t + i], (i, 0, oo)))]}
+    assert prove(V[t], r[t] + g * V[t + 1], **options).verdict == "proved"
+    assert prove(V[t], r[t] + V[t + 1], **options).verdict == "refuted"
+    options["given"] = [Eq(Sum(P[t, s], (s, 1, K)), 1), g >= 0, g < 1]
+    occupancy = Sum(Sum(g**i * P[i, s], (i, 0, oo)), (s, 1, K))
+    assert prove((1 - g) * occupancy, 1, **options).verdict == "proved"
+    assert prove(occupancy, 1, **options).verdict == "refuted"
+
+
 def test_every_instance_of_a_range_is_written_out():
     def written(statement):
         return list(instances(statement, {a: 0}, Evaluator()))

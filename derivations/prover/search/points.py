@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from bellproof.derivations.prover.arithmetic import Matrix
 from bellproof.derivations.prover.conditions import is_integer
-from bellproof.derivations.prover.exact import ONWARD, Evaluator, Values
+from bellproof.derivations.prover.exact import ONWARD, Evaluator, Values, subscripts, with_subscript
 from bellproof.derivations.prover.notation import (
     BINDERS,
     ForAll,
@@ -55,8 +56,8 @@ def instances(statement: sp.Basic, values: Values, evaluate: Evaluator) -> Itera
         inner, index, low, high = unnest(statement)
         first = evaluate.integer(low, values)
         if high is sp.oo:
-            stop, rest, settled = evaluate.split(inner, index, first, values)
-            for onward in instances(rest, {**values, **settled, index: ONWARD + stop}, evaluate):
+            stop, rest = evaluate.split(inner, index, first, values)
+            for onward in instances(rest, {**values, index: ONWARD + stop}, evaluate):
                 yield onward.replace(lambda x: x.is_Relational and x.has(ONWARD), lambda x: x.func(*x.args))
         else:
             stop = evaluate.integer(high, values) + 1
@@ -64,10 +65,6 @@ def instances(statement: sp.Basic, values: Values, evaluate: Evaluator) -> Itera
             yield from instances(inner, {**values, index: sp.Integer(i)}, evaluate)
     elif not isinstance(statement, sp.Implies) or evaluate(statement.args[0], values) is not sp.false:
         yield evaluate(statement, values)
-
-
-def _at(sequence: Any, subscript: Any) -> sp.Basic:
-    return sequence[subscript] if isinstance(sequence, sp.IndexedBase) else sequence(subscript)
 
 
 @functools.lru_cache(maxsize=2**12)
@@ -113,17 +110,19 @@ class Unknowns:
             if isinstance(node, AppliedUndef)
             and (moved & free(node) or not all(is_integer(x, integers) for x in node.args))
         }
+        entries = [node for node in inside if isinstance(node, sp.Indexed | AppliedUndef)]
+        ranks = Counter(name for name, _ in {(family(entry), len(entry.args)) for entry in entries})
         self.endless = {
-            family(entry)
+            family(entry): axis
             for node in inside
             if isinstance(node, sp.Sum | ForAll)
             for index, _, high in node.args[1:]
-            if high is sp.oo
             for entry in nodes(node.args[0])
-            if isinstance(entry, sp.Indexed | AppliedUndef) and index in free(entry)
-            if len(entry.indices if isinstance(entry, sp.Indexed) else entry.args) == 1
-        } - self.smooth.keys()
-        """Sequences that are run through for ever. A point holds them constant from some subscript on."""
+            if high is sp.oo and ranks[family(entry)] == 1 and entry.func not in self.smooth
+            for axis, subscript in enumerate(subscripts(entry))
+            if index in free(subscript)
+        }
+        """Arrays that are run through for ever, with the axis. A point holds them constant far along it."""
 
     def unknowns_in(self, node: sp.Basic) -> list[sp.Basic]:
         symbols = sorted(free(node) - self.statement.integers, key=str)
@@ -172,7 +171,8 @@ class Point:
         self.open: list[Any] = []
         self.dummies: dict[sp.Basic, sp.Dummy] = {}
         self.evaluate = Evaluator(self.entry, tick)
-        self.evaluate.last = dict.fromkeys(unknowns.endless, int(max([1, *sizes.values()])) + 1)
+        last = int(max([1, *sizes.values()])) + 1
+        self.evaluate.last = {name: (axis, last) for name, axis in unknowns.endless.items()}
         self.values: dict[Any, Any] = dict(sizes) | {f: self.polynomial(f) for f in unknowns.smooth}
 
     def polynomial(self, function: Any) -> Any:
@@ -194,8 +194,10 @@ class Point:
     def entry(self, key: sp.Basic) -> sp.Basic:
         if key not in self.entries:
             name = self.name_of(key)
-            if name in self.evaluate.last and key.args[-1] > self.evaluate.last[name]:
-                return self.entry(_at(name, self.evaluate.last[name]))
+            if name in self.evaluate.last:
+                axis, last = self.evaluate.last[name]
+                if subscripts(key)[axis] > last:
+                    return self.entry(with_subscript(key, axis, last))
             if name in self.open:
                 return self.dummies.setdefault(key, _dummy(len(self.dummies)))
             value = next((x for x in self.draw.candidates() if self.allowed(name, x)), None)
@@ -265,7 +267,8 @@ class Point:
                 found[name] = Matrix(self.evaluate(name, self.values))
             else:
                 found[key] = self.entries[key]
-        for name, last in sorted(self.evaluate.last.items(), key=str):
-            if _at(name, last) in found:
-                found[_at(name, sp.Symbol(f"t > {last}", integer=True))] = found[_at(name, last)]
+            if name in self.evaluate.last:
+                axis, last = self.evaluate.last[name]
+                if subscripts(key)[axis] == last:
+                    found[with_subscript(key, axis, sp.Symbol(f"t > {last}", integer=True))] = found[key]
         return found

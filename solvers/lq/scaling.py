@@ -120,8 +120,8 @@ def _scale(given: Uncertain, floor: float) -> Scaled:
     input_unit = math.ldexp(0.5, math.frexp(np.abs(B).max() or 1.0)[1])  # a power of two: exact
     A, B, R = given.A, B / input_unit, riccati.curvature(given.R, V, 0 * V) / input_unit / input_unit
     unit = float(max(given.Q.max(), R.max())) or 1.0
-    if not 1e-280 < unit < 1e280:
-        raise ValueError("Q, or R / B^2, lies beyond 1e-280 to 1e280. Change the units.")
+    if not (1e-280 < unit < 1e280 and input_unit < 1e130):
+        raise ValueError("B exceeds 1e130, or Q or R / B^2 lies beyond 1e-280 to 1e280. Change the units.")
     Q, R, N = given.Q / unit, R / unit, np.zeros(B.shape)
     W = given.W / given.W.max() if given.W.max() > 0 else np.eye(len(A))
     Q, R = (_lifted(M, lift, floor) for M, lift in zip((Q, R), _lifts(given, B, Q, R, W), strict=True))

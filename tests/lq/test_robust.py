@@ -188,6 +188,9 @@ def test_degenerate_problems():
     assert caught.value.largest_radii is None
     with pytest.raises(lq.Infeasible, match="may exist"):  # eps_b^2 overflows
         lq.robust_lqr(0.5, 1, 1, 1, eps_a=0, eps_b=1e300)
+    with pytest.raises(ValueError, match="Change the units"):
+        lq.robust_lqr(2, 1e150, 1, 1, eps_a=0.1, eps_b=0.1)
+    assert lq.robust_lqr(2, 1e129, 1, 1, eps_a=0.1, eps_b=0.1).cost_bound == pytest.approx(1 / 0.99, rel=1e-5)
     for eps in (1, 1e300):
         with pytest.raises(lq.Infeasible, match=r"0\.4939"):
             example(eps=eps)

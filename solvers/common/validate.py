@@ -79,7 +79,7 @@ def floats(
             check_shape(name, value.shape, shape)
         array = value.copy() if copy else value
     else:
-        array = np.require(_numeric(name, value, shape), np.float64, "CAW")
+        array = np.require(_numeric(name, value, shape), np.float64, ["C", "A", "W"])
         array = array.copy() if copy else array
     if finite and not np.isfinite(array).all():
         refuse_where(name, array, ~np.isfinite(array), "a finite number")

@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import adaptive
-from bellproof.solvers.lq.certificate import _covering, _exponent, _trace_bound, issue
+from bellproof.solvers.lq.adaptive import doubling
+from bellproof.solvers.lq.robust.certificate import _covering, _exponent, _trace_bound, issue
 from tests.lq.rational import exact, is_definite
 
 SOUND = lq.Certificate(0.5, 1, 1, 1, 1, 0.1, 0.1, 0, 2, 0.05, 0.05, 2.5)
@@ -217,7 +217,7 @@ def test_the_trace_is_bounded_in_any_order_of_summation():
 def test_the_adaptive_bound_is_for_the_noise_level_of_the_model():
     """The scalar optimum is the least (q + r k^2) / (1 - (|a - b k| + eps_a + eps_b |k|)^2), at k = 0."""
     one = np.eye(1)
-    robust = adaptive._Learner(one, one, one, "robust", 1, 1, None, 0.05)
+    robust = doubling._Learner(one, one, one, "robust", 1, 1, None, 0.05)
     model = lq.Identification(0 * one, one, 0.5, 0.5, 0.05, 3.0, 100, "")
     gain, bound = robust.synthesise(model)
     assert gain == 0

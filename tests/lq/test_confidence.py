@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq.identification import Regression, _transitions
+from bellproof.solvers.lq.adaptive.identification import Regression, _transitions
 
 
 def log(n, m, steps, first=(1, 1), seed=0):

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import kalman_covariance, kalman_passes
-from bellproof.solvers.lq.kalman_passes import Passes
+from bellproof.solvers.lq.kalman import both_forms, covariance_form
+from bellproof.solvers.lq.kalman.both_forms import Passes
 from tests.lq.joint_gaussian import assert_exact, posterior
 
 NAN, I2 = math.nan, np.eye(2)
@@ -81,8 +81,8 @@ def test_each_form_conditions_the_joint_gaussian(n, p, varying, form):
 
 @pytest.mark.parametrize("length", [3, 10**6])
 def test_each_form_reuses_a_settled_covariance_until_a_gap(length, form, passes, monkeypatch):
-    monkeypatch.setattr(kalman_passes, "SLICE_WORK", 6**3 * length)
-    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 100)
+    monkeypatch.setattr(both_forms, "SLICE_WORK", 6**3 * length)
+    monkeypatch.setattr(both_forms, "FIRST_WAIT", 100)
     y, model = ordinary(1, 1, 50)
     y[24] = NAN
     assert_ordinary(y, model | {"A": 0.02})
@@ -118,13 +118,13 @@ def test_roots_that_have_settled_keep_the_steps_that_reuse_them():
 
 @pytest.mark.parametrize(("work", "slices"), [(3 * 7**3, [3, 3, 1]), (0, [1] * 7)])
 def test_progress_is_reported_between_slices(work, slices, monkeypatch):
-    monkeypatch.setattr(kalman_passes, "SLICE_WORK", work)
+    monkeypatch.setattr(both_forms, "SLICE_WORK", work)
     y, model = ordinary(2, 1, 7)
     for method, title, amounts in [
         (lq.kalman_filter, "Filtering", slices),
         (lq.kalman_smoother, "Smoothing", slices + [2 * each for each in slices]),
     ]:
-        monkeypatch.setattr(kalman_passes, "Progress", progress := MagicMock())
+        monkeypatch.setattr(both_forms, "Progress", progress := MagicMock())
         method(y, **model)
         progress.assert_called_once_with(title, sum(amounts))
         assert [call.args[0] for call in progress().advance.call_args_list] == amounts
@@ -231,10 +231,8 @@ def test_covariances_take_a_step_only_above_each_limit(name, passes):
     ],
 )
 def test_the_forms_hand_over_to_each_other(precise, filtered, smoothed, passes, monkeypatch):
-    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
-    monkeypatch.setattr(
-        kalman_covariance, "backward", backward := MagicMock(wraps=kalman_covariance.backward)
-    )
+    monkeypatch.setattr(both_forms, "FIRST_WAIT", 1)
+    monkeypatch.setattr(covariance_form, "backward", backward := MagicMock(wraps=covariance_form.backward))
     y, model = ordinary(2, 1, 7, "V")
     model["C"], model["V"][precise] = np.array([[1.0, 0]]), 1e-6
     assert_ordinary(y, model)
@@ -244,7 +242,7 @@ def test_the_forms_hand_over_to_each_other(precise, filtered, smoothed, passes, 
 
 @pytest.mark.parametrize(("second", "wait"), [(18, 8), (19, 2)])
 def test_a_long_stretch_of_covariances_shortens_the_next_wait(second, wait, passes, monkeypatch):
-    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 2)
+    monkeypatch.setattr(both_forms, "FIRST_WAIT", 2)
     V = np.ones((27, 1, 1))
     V[[0, second]] = 1e-9
     lq.kalman_filter(np.zeros(27), **UNIT | {"V": V})
@@ -260,7 +258,7 @@ def test_the_smoother_starts_again_by_roots_after_a_reuse(passes):
 
 def test_a_join_that_would_be_inaccurate_is_left_to_the_roots(passes, monkeypatch):
     """The last reading all but fixes x[0] + x[1], though neither state alone."""
-    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
+    monkeypatch.setattr(both_forms, "FIRST_WAIT", 1)
     C, V = [[[1, 0]], [[1, 1]]], [[[1]], [[1e-4]]]
     model = {"A": I2, "C": C, "W": 0 * I2, "V": V, "mean": [0, 0], "cov": np.diag([1e9, 1])}
     assert_exact(np.array([[1.0], [2.0]]), model, 1e-11)
@@ -286,7 +284,7 @@ HARD = {
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", HARD)
 def test_roots_take_the_hard_cases(name, monkeypatch):
-    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", 1)
+    monkeypatch.setattr(both_forms, "FIRST_WAIT", 1)
     model = {"A": I2, "W": 0 * I2, "mean": [1, 2]} | HARD[name]
     for y in ([[1.0]], [[1.0], [NAN], [2.0]]):
         assert_exact(np.array(y), model, 1e-13)

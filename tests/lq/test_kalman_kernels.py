@@ -8,14 +8,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import kalman_covariance, kalman_means, kalman_passes, kalman_roots, products, roots
+from bellproof.solvers.lq.kalman import both_forms, covariance_form, mean_steps, products, root_form, roots
 
 NAN, NOISE = math.nan, roots.NOISE
 
 
 @pytest.fixture(autouse=True)
 def uncompiled(monkeypatch):
-    for module in (products, roots, kalman_means, kalman_covariance, kalman_roots):
+    for module in (products, roots, mean_steps, covariance_form, root_form):
         for name, value in vars(module).items():
             if hasattr(value, "py_func"):
                 monkeypatch.setattr(module, name, value.py_func)
@@ -196,9 +196,9 @@ def test_covariances_are_compared_against_their_deviations(i, j, change, close):
     sd = np.array([2.0**20, 2.0**-9])
     P = np.diag(sd**2)
     anchor = P.copy()
-    anchor[i, j] += change * kalman_means.SETTLED * sd[i] * sd[j]
-    assert kalman_covariance._is_close(P, anchor, junk(2)) == close
-    assert kalman_covariance._is_close(P * [0, -1], P * [0, -1], junk(2))
+    anchor[i, j] += change * mean_steps.SETTLED * sd[i] * sd[j]
+    assert covariance_form._is_close(P, anchor, junk(2)) == close
+    assert covariance_form._is_close(P * [0, -1], P * [0, -1], junk(2))
 
 
 def test_steps_with_the_same_gaps_are_counted():
@@ -206,21 +206,21 @@ def test_steps_with_the_same_gaps_are_counted():
         np.array([[1, 2], [3, 4], [5, 6], [7, NAN], [8, NAN], [NAN, NAN], [NAN, NAN]]),
         np.zeros(7, int),
     )
-    kalman_means.count_alike(y, ahead)
+    mean_steps.count_alike(y, ahead)
     assert ahead.tolist() == [2, 1, 0, 1, 0, 1, 0]
-    kalman_means.count_alike(y[:3], ahead[:3])
+    mean_steps.count_alike(y[:3], ahead[:3])
     assert ahead[:3].tolist() == [2, 1, 0]
 
 
 @pytest.mark.parametrize(("ahead", "needed"), [(1, 5), (255, 5), (1024, 9)])
 def test_reuse_waits_in_proportion_to_its_length(ahead, needed):
-    anchor, M = kalman_means.new_anchor(1), np.ones((1, 1))
+    anchor, M = mean_steps.new_anchor(1), np.ones((1, 1))
 
     def waits(count, ahead=ahead):
-        return [kalman_means.has_settled(2 * M, True, ahead, anchor) for _ in range(count)]
+        return [mean_steps.has_settled(2 * M, True, ahead, anchor) for _ in range(count)]
 
     assert not any(waits(needed - 1))
-    assert not kalman_means.has_settled(M, False, ahead, anchor)
+    assert not mean_steps.has_settled(M, False, ahead, anchor)
     assert waits(2 * needed) == ([False] * (needed - 1) + [True]) * 2
     assert anchor.matrix == M, "the anchor must not follow a slow drift"
     assert not any(waits(9, ahead=0))
@@ -238,36 +238,36 @@ def test_reuse_waits_in_proportion_to_its_length(ahead, needed):
 )
 def test_a_redundant_reading_may_differ_by_the_rounding_of_its_terms(mean, first, peak, terms, sign):
     """Two exact sensors of one state. The terms are |y|, |C| |mean| and the first's correction."""
-    C, update = np.array([[1.0], [-3.0]]), kalman_means.new_update(1, 3, 2)
+    C, update = np.array([[1.0], [-3.0]]), mean_steps.new_update(1, 3, 2)
     update.array[:], update.informative[1], update.redundant[1] = [2, -6, 2], False, True
     for excess, possible in ((0.9, True), (1.1, False), (-1.1, False)):
-        y = sign * np.array([first, -3 * first + excess * kalman_means.AGREEMENT * terms])
+        y = sign * np.array([first, -3 * first + excess * mean_steps.AGREEMENT * terms])
         seen = np.array(peak, float)
-        density = kalman_means.update_mean(np.array([sign * mean * 1.0]), y, C, update, junk(2), seen)
+        density = mean_steps.update_mean(np.array([sign * mean * 1.0]), y, C, update, junk(2), seen)
         assert math.isnan(density) != possible
         assert seen.tolist() == [max(peak[0], mean), max(peak[1], abs(y).max())]
 
 
 def test_the_doubt_is_far_below_every_row_and_is_cleared_from_the_results():
     rows = np.array([[-1e-3, 1e-9], [0, 0]])
-    assert kalman_roots.doubt_level(rows[None], np.eye(3)) == pytest.approx(1e-63, rel=1e-15, abs=0)
-    assert kalman_roots.doubt_level(0 * rows) == kalman_roots.doubt_level(1e9 * rows) == 1e-60
+    assert root_form.doubt_level(rows[None], np.eye(3)) == pytest.approx(1e-63, rel=1e-15, abs=0)
+    assert root_form.doubt_level(0 * rows) == root_form.doubt_level(1e9 * rows) == 1e-60
     variances = np.tile([2e-80, -2e-80, 0.5e-80], (1500, 1))
-    assert_array_equal(kalman_roots.without_doubt(variances, 1e-60), np.tile([2e-80, -2e-80, 0], (1500, 1)))
+    assert_array_equal(root_form.without_doubt(variances, 1e-60), np.tile([2e-80, -2e-80, 0], (1500, 1)))
 
 
 def test_exact_sensors_at_any_step_raise_the_noise_level():
-    assert kalman_roots.noise_level(np.eye(3) / 8) == NOISE
-    assert kalman_roots.noise_level(np.array([np.eye(3), np.diag([1, 1, 0])])) > NOISE
+    assert root_form.noise_level(np.eye(3) / 8) == NOISE
+    assert root_form.noise_level(np.array([np.eye(3), np.diag([1, 1, 0])])) > NOISE
 
 
 @pytest.mark.parametrize(("left", "accurate"), [(3.3e-4, True), (2.7e-4, False)])
 def test_the_join_whitens_the_smoothed_state_if_enough_of_it_is_left(left, accurate):
-    U, z = np.array([[2.0, 1], [0, 3]]), kalman_covariance.last_adjoint(2, 1)
+    U, z = np.array([[2.0, 1], [0, 3]]), covariance_form.last_adjoint(2, 1)
     turn, inverse = np.array([[0.6, 0.8], [-0.8, 0.6]]), np.linalg.inv(U)
     covariance = turn @ np.diag([left, 0.5]) @ turn.T
     z.r[:], z.N[:], z.worst[0] = [1, -1], inverse @ (np.eye(2) - covariance) @ inverse.T, 3
-    join = kalman_covariance.whitened(U, z)
+    join = covariance_form.whitened(U, z)
     assert (join is not None) == accurate
     if accurate:
         assert_allclose(join[0], [1, -3])
@@ -278,14 +278,14 @@ def test_the_join_whitens_the_smoothed_state_if_enough_of_it_is_left(left, accur
 @pytest.mark.parametrize(
     ("V", "form", "counts"),
     [
-        (1, kalman_covariance, {"update_covariance": 6 + 6, "_smooth_covariance": 11}),
-        (1e-9, kalman_roots, {"update_root": 6 + 7, "square": 6 + 11}),
+        (1, covariance_form, {"update_covariance": 6 + 6, "_smooth_covariance": 11}),
+        (1e-9, root_form, {"update_root": 6 + 7, "square": 6 + 11}),
     ],
 )
 def test_a_settled_covariance_is_not_computed_again(T, V, form, counts, monkeypatch):
     """With A = 0 all steps are alike, so each pass reuses its sixth covariance. Steps 0 to 4 share none."""
-    monkeypatch.setattr(kalman_passes, "SLICE_WORK", 4 * 6**3)
-    monkeypatch.setattr(kalman_passes, "FIRST_WAIT", T)
+    monkeypatch.setattr(both_forms, "SLICE_WORK", 4 * 6**3)
+    monkeypatch.setattr(both_forms, "FIRST_WAIT", T)
     for name in counts:
         monkeypatch.setattr(form, name, Mock(wraps=getattr(form, name)))
     result = lq.kalman_smoother(np.ones(T), A=0, C=1, W=1, V=V, mean=0, cov=1)

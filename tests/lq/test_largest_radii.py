@@ -8,8 +8,8 @@ import pytest
 from scipy import linalg
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import infeasible, robust_riccati, robust_sdp
-from bellproof.solvers.lq.scaling import Scaled, scale
+from bellproof.solvers.lq.robust import by_riccati, by_sdp, infeasible
+from bellproof.solvers.lq.robust.scaling import Scaled, scale
 from tests.lq.test_robust import example
 
 
@@ -58,7 +58,7 @@ def test_a_thin_region_of_multipliers_is_searched_to_the_end():
     data = awkward("slow", 0)
     radii = dict(zip(("eps_a", "eps_b"), 0.999 * largest(data, 1, 1), strict=True))
     best = lq.robust_lqr(**data, **radii)
-    own = robust_riccati.solve(scale(replace(best._problem, gain=best.gain)))
+    own = by_riccati.solve(scale(replace(best._problem, gain=best.gain)))
     assert own.cost_bound == pytest.approx(best.cost_bound, rel=1e-3)
 
 
@@ -86,7 +86,7 @@ def test_the_largest_radius_of_a_gain_is_its_distance_to_instability(coupling):
 
 @pytest.mark.parametrize(("eps", "method"), [(0.495, "auto"), (0.495, "riccati"), (5, "sdp")])
 def test_radii_beyond_the_edge_need_no_sdp_to_be_called_too_large(monkeypatch, eps, method):
-    monkeypatch.setattr(robust_sdp, "solve", None)
+    monkeypatch.setattr(by_sdp, "solve", None)
     with pytest.raises(lq.Infeasible, match=r"that can be certified are eps_a = 0\.4939") as caught:
         example(eps=eps, method=method)
     assert pickle.loads(pickle.dumps(caught.value)).cause == "radii"
@@ -120,7 +120,7 @@ def test_a_search_that_gave_up_says_so(monkeypatch, certified, limit, cause):
 
 def test_auto_lets_the_sdp_decide_when_the_search_fails(monkeypatch):
     assert example().method == "riccati"
-    monkeypatch.setattr(robust_riccati, "_first_game", lambda *_: None)
+    monkeypatch.setattr(by_riccati, "_first_game", lambda *_: None)
     for eps, bound in ((0.05, 0.44257), (0.493, 737.7)):
         result = example(eps=eps)
         assert (result.method, result.cost_bound) == ("sdp", pytest.approx(bound, rel=1e-4))
@@ -131,13 +131,13 @@ def test_auto_lets_the_sdp_decide_when_the_search_fails(monkeypatch):
 
 def test_the_sdp_finds_its_own_optimum_whatever_certificate_it_starts_from(monkeypatch):
     loose = example(eps=0.2).certificate
-    monkeypatch.setattr(robust_riccati, "solve", lambda _: loose)
+    monkeypatch.setattr(by_riccati, "solve", lambda _: loose)
     assert example(method="sdp").cost_bound == pytest.approx(0.44257, rel=1e-4)
 
 
 def test_an_sdp_that_fails_or_is_loose_yields_to_the_other_route(monkeypatch):
     for outcome in (None, example(eps=0.051).certificate):
-        monkeypatch.setattr(robust_sdp, "solve", lambda *_, outcome=outcome: outcome)
+        monkeypatch.setattr(by_sdp, "solve", lambda *_, outcome=outcome: outcome)
         result = example(method="sdp")
         assert (result.method, result.cost_bound) == ("riccati", pytest.approx(0.44257, rel=1e-4))
 

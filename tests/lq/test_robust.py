@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from scipy import linalg, optimize, signal
 
 from bellproof.solvers import lq
-from bellproof.solvers.lq import robust_sdp
-from bellproof.solvers.lq.robust import try_robust_lqr
+from bellproof.solvers.lq.robust import by_sdp
+from bellproof.solvers.lq.robust.synthesis import try_robust_lqr
 
 A3, I3 = np.array([[1.01, 0.01, 0], [0.01, 1.01, 0.01], [0, 0.01, 1.01]]), np.eye(3)
 both_routes = pytest.mark.parametrize("method", ["sdp", "riccati"])
@@ -216,7 +216,7 @@ def test_many_states():
 
 
 def test_the_quick_entry_agrees_and_never_runs_an_sdp(monkeypatch):
-    monkeypatch.setattr(robust_sdp, "solve", None)
+    monkeypatch.setattr(by_sdp, "solve", None)
     for eps in (0.0, 0.05, 0.493):
         found = try_robust_lqr(A3, I3, 1e-3 * I3, I3, I3, eps, eps)
         assert found.check()

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from bellproof.solvers.lq import rounding
-from bellproof.solvers.lq.rounding import Ball, blocks
+from bellproof.solvers.lq.robust import rounding
+from bellproof.solvers.lq.robust.rounding import Ball, blocks
 from tests.lq.rational import exact, is_definite
 
 EPS, TINY = 2.0**-52, 2.0**-500

@@ -2,7 +2,7 @@
 
 A campaign is a TOML file in this folder:
 
-    sources = ["solvers/lq/rounding.py", "solvers/lq/robust.py:certify"]   # whole files, or functions
+    sources = ["solvers/lq/robust/rounding.py", "solvers/lq/robust/synthesis.py:certify"]   # whole files, or functions
     tests = ["tests/lq/test_certificate.py"]                               # pytest's arguments
     compile = false   # run kernels as Python; if true, compile each mutant of a kernel
     seconds = 1       # a mutant has survived once its tests have used this much processor time

@@ -11,7 +11,7 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq.dense import EPS
-from bellproof.solvers.lq.products import (
+from bellproof.solvers.lq.kalman.products import (
     accumulate,
     add_symmetric,
     fill,

@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.lq.kalman_means import (
+from bellproof.solvers.lq.kalman.mean_steps import (
     LOG_ROOT_2PI,
     SETTLED,
     Anchor,
@@ -34,7 +34,7 @@ from bellproof.solvers.lq.kalman_means import (
     follow,
     has_settled,
 )
-from bellproof.solvers.lq.products import (
+from bellproof.solvers.lq.kalman.products import (
     accumulate,
     copy,
     fill,
@@ -46,7 +46,7 @@ from bellproof.solvers.lq.products import (
     take,
     take_transposed,
 )
-from bellproof.solvers.lq.roots import NOISE, is_close, multiply, square, triangularise
+from bellproof.solvers.lq.kalman.roots import NOISE, is_close, multiply, square, triangularise
 
 NOISE_WITH_EXACT_SENSORS = 2.0**-36
 """A sum this far below its terms is zero. A noise-free sensor would take any residue for information."""

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellproof.solvers.lq import matrices, robust_riccati
-from bellproof.solvers.lq.certificate import Uncertain
-from bellproof.solvers.lq.radii import widest
-from bellproof.solvers.lq.scaling import scale
+from bellproof.solvers.lq import matrices
+from bellproof.solvers.lq.robust import by_riccati
+from bellproof.solvers.lq.robust.certificate import Uncertain
+from bellproof.solvers.lq.robust.radii import widest
+from bellproof.solvers.lq.robust.scaling import scale
 
 Radii = tuple[float, float]
 
@@ -64,9 +65,7 @@ def find_edge(problem: Uncertain) -> Edge:
 
     def certified(share: float) -> Radii | None:
         radii = _round_down(share * limit * eps_a), _round_down(share * limit * eps_b)
-        return (
-            radii if robust_riccati.solve(scale(replace(problem, eps_a=radii[0], eps_b=radii[1]))) else None
-        )
+        return radii if by_riccati.solve(scale(replace(problem, eps_a=radii[0], eps_b=radii[1]))) else None
 
     high = 1.0
     for low in (0.9999, 0.999, 0.99, 0.9, 0.5, 0.1, 1e-2, 1e-4, 0.0):

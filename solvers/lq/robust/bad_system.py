@@ -7,7 +7,7 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import regulator, riccati
-from bellproof.solvers.lq.certificate import Certificate
+from bellproof.solvers.lq.robust.certificate import Certificate
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Bools, Floats
 from bellproof.solvers.lq import matrices
-from bellproof.solvers.lq.kalman_covariance import UNDERFLOW
-from bellproof.solvers.lq.kalman_means import Model
-from bellproof.solvers.lq.kalman_passes import Passes
-from bellproof.solvers.lq.products import exceeds, fused_entry
+from bellproof.solvers.lq.kalman.both_forms import Passes
+from bellproof.solvers.lq.kalman.covariance_form import UNDERFLOW
+from bellproof.solvers.lq.kalman.mean_steps import Model
+from bellproof.solvers.lq.kalman.products import exceeds, fused_entry
 
 MAX_ENTRIES = 2**31
 ROUNDING = 1e-12

@@ -11,7 +11,7 @@ import numpy as np
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import matrices
-from bellproof.solvers.lq.rounding import Ball, blocks
+from bellproof.solvers.lq.robust.rounding import Ball, blocks
 
 LIFTS = tuple(itertools.product((0.0, 1e-8), (1e-14, 1e-12, 1e-10, 1e-8, 1e-6, 1e-5)))
 """(floor, share): W gains that share of each diagonal entry, and of `floor` times the largest."""

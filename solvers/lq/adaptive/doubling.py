@@ -13,10 +13,11 @@ from bellproof.solvers.common.compiled import kernel
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.runs import spread
 from bellproof.solvers.common.validate import Floats, Ints
-from bellproof.solvers.lq import matrices, plants, regulator
-from bellproof.solvers.lq.identification import Identification, Regression
+from bellproof.solvers.lq import matrices, regulator
+from bellproof.solvers.lq.adaptive import plants
+from bellproof.solvers.lq.adaptive.identification import Identification, Regression
 from bellproof.solvers.lq.modes import NoStabilisingSolution
-from bellproof.solvers.lq.robust import try_robust_lqr
+from bellproof.solvers.lq.robust.synthesis import try_robust_lqr
 
 DECAY = {"robust": 1 / 3, "certainty_equivalent": 1 / 2}
 """An epoch of length T explores with a variance proportional to T to minus this power."""

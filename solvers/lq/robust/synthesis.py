@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import bad_system, matrices, robust_riccati, robust_sdp
-from bellproof.solvers.lq.bad_system import BadSystem
-from bellproof.solvers.lq.certificate import Certificate, Uncertain, issue
-from bellproof.solvers.lq.game import cheapest
-from bellproof.solvers.lq.infeasible import Infeasible, explain, find_edge, is_hopeless
+from bellproof.solvers.lq import matrices
 from bellproof.solvers.lq.modes import NoStabilisingSolution
-from bellproof.solvers.lq.scaling import scale
+from bellproof.solvers.lq.robust import bad_system, by_riccati, by_sdp
+from bellproof.solvers.lq.robust.bad_system import BadSystem
+from bellproof.solvers.lq.robust.certificate import Certificate, Uncertain, issue
+from bellproof.solvers.lq.robust.game import cheapest
+from bellproof.solvers.lq.robust.infeasible import Infeasible, explain, find_edge, is_hopeless
+from bellproof.solvers.lq.robust.scaling import scale
 
 METHODS = ("auto", "sdp", "riccati")
 
@@ -103,7 +104,7 @@ def try_robust_lqr(
     """
     problem = Uncertain(A, B, Q, R, W, float(eps_a), float(eps_b), None)
     try:
-        return None if is_hopeless(problem) else robust_riccati.solve(scale(problem), robust_riccati.COARSE)
+        return None if is_hopeless(problem) else by_riccati.solve(scale(problem), by_riccati.COARSE)
     except NoStabilisingSolution:
         return None
 
@@ -116,10 +117,10 @@ def _problem(A: Any, B: Any, Q: Any, R: Any, W: Any, eps_a: float, eps_b: float)
 
 
 def _solve(problem: Uncertain, method: str) -> RobustRegulator:
-    if validate.choice("method", method, METHODS) == "sdp" and not robust_sdp.fits(problem):
+    if validate.choice("method", method, METHODS) == "sdp" and not by_sdp.fits(problem):
         raise ValueError(
-            f"B has shape {problem.B.shape}; method='sdp' takes at most {robust_sdp.MAX_STATES} states and "
-            f"{robust_sdp.MAX_INPUTS} inputs. Use method='auto'."
+            f"B has shape {problem.B.shape}; method='sdp' takes at most {by_sdp.MAX_STATES} states and "
+            f"{by_sdp.MAX_INPUTS} inputs. Use method='auto'."
         )
     try:
         proof, route = _search(problem, method)
@@ -133,7 +134,7 @@ def _borrowed(problem: Uncertain) -> Certificate | None:
     if problem.gain is None or is_hopeless(problem):
         return None
     with contextlib.suppress(NoStabilisingSolution):
-        if best := robust_riccati.solve(scale(replace(problem, gain=None))):
+        if best := by_riccati.solve(scale(replace(problem, gain=None))):
             return issue(problem, problem.gain, best.P, best.a, best.b)
     return None
 
@@ -141,17 +142,17 @@ def _borrowed(problem: Uncertain) -> Certificate | None:
 def _search(problem: Uncertain, method: str) -> tuple[Certificate, str]:
     """A certificate, and the route that found it."""
     scaled, uncertain = scale(problem), problem.eps_a or problem.eps_b
-    proof = robust_riccati.solve(scaled) if problem.eps_a < 1 else None
+    proof = by_riccati.solve(scaled) if problem.eps_a < 1 else None
     if not proof or np.vdot(scaled.candidate(proof).P - 3 * scaled.nominal.P, scaled.W) > 0:  # near the edge
         proof = cheapest([proof, _borrowed(problem)])
     if method == "sdp" and uncertain and not is_hopeless(problem):
-        own = robust_sdp.solve(scaled, proof)
+        own = by_sdp.solve(scaled, proof)
         if own and not (proof and own.cost_bound > 1.001 * proof.cost_bound):
             return own, "sdp"
     if proof:
         return proof, "riccati"
     error = explain(problem)
-    undecided = method == "auto" and uncertain and error.cause == "precision" and robust_sdp.fits(problem)
-    if undecided and (proof := robust_sdp.solve(scaled, None)):
+    undecided = method == "auto" and uncertain and error.cause == "precision" and by_sdp.fits(problem)
+    if undecided and (proof := by_sdp.solve(scaled, None)):
         return proof, "sdp"
     raise error

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellproof.solvers.common.validate import Bools, Floats, Ints
-from bellproof.solvers.lq.products import copy, dot, fused, fused_entry, fused_inline, span
+from bellproof.solvers.lq.kalman.products import copy, dot, fused, fused_entry, fused_inline, span
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 AGREEMENT = 1e-7

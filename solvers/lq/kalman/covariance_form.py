@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellproof.solvers.common.validate import Bools, Floats
-from bellproof.solvers.lq.kalman_means import (
+from bellproof.solvers.lq.kalman.mean_steps import (
     LOG_ROOT_2PI,
     SETTLED,
     Anchor,
@@ -30,7 +30,7 @@ from bellproof.solvers.lq.kalman_means import (
     follow,
     has_settled,
 )
-from bellproof.solvers.lq.products import (
+from bellproof.solvers.lq.kalman.products import (
     BAND,
     accumulate,
     add_symmetric,

@@ -13,9 +13,9 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import dense, matrices, riccati
-from bellproof.solvers.lq.certificate import Certificate, Uncertain
-from bellproof.solvers.lq.polygon import Point
-from bellproof.solvers.lq.scaling import Candidate, Scaled
+from bellproof.solvers.lq.robust.certificate import Certificate, Uncertain
+from bellproof.solvers.lq.robust.polygon import Point
+from bellproof.solvers.lq.robust.scaling import Candidate, Scaled
 
 USUAL_ROOM = 100 * dense.EPS
 """Times n^2, a share of diag(P) by which the inequality nearly always holds enough to pass the check."""

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common import validate
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import kalman, kalman_roots, matrices, roots
-from bellproof.solvers.lq.kalman_means import Update, new_update, predict_mean, update_mean
-from bellproof.solvers.lq.kalman_passes import IMPOSSIBLE, OVERFLOW
-from bellproof.solvers.lq.kalman_roots import Room, new_room, predict_root, update_root
-from bellproof.solvers.lq.products import fused_entry
+from bellproof.solvers.lq import matrices
+from bellproof.solvers.lq.kalman import filtering, root_form, roots
+from bellproof.solvers.lq.kalman.both_forms import IMPOSSIBLE, OVERFLOW
+from bellproof.solvers.lq.kalman.mean_steps import Update, new_update, predict_mean, update_mean
+from bellproof.solvers.lq.kalman.products import fused_entry
+from bellproof.solvers.lq.kalman.root_form import Room, new_room, predict_root, update_root
 
 
 @fused_entry
@@ -60,7 +61,7 @@ def _is_finite(mean: Floats, U: Floats) -> bool:
 
 
 def _root(name: str, value: object, size: int | str) -> Floats:
-    return roots.root(kalman.covariances(name, value, size)[0])
+    return roots.root(filtering.covariances(name, value, size)[0])
 
 
 def _default(name: str, value: Floats | None) -> Floats:
@@ -92,7 +93,7 @@ class KalmanFilter:
         self._mean = matrices.vector("mean", mean, n).copy()
         self._A = None if A is None else matrices.matrix("A", A, n, n).copy()
         self._B = None if B is None else matrices.matrix("B", B, n, "m").copy()
-        self._C = None if C is None else kalman.sensors(C, n)[0].copy()
+        self._C = None if C is None else filtering.sensors(C, n)[0].copy()
         self._W_root = None if W is None else _root("W", W, n)
         self._V_root = None if V is None else _root("V", V, "p" if self._C is None else len(self._C))
         self._noise, self._doubt, self._peak, self._log_likelihood = roots.NOISE, 0.0, np.zeros(2), 0.0
@@ -108,7 +109,7 @@ class KalmanFilter:
     @property
     def cov(self) -> Floats:
         """The state's covariance, of shape (n, n)."""
-        return kalman_roots.without_doubt(self._root.T @ self._root, self._doubt)
+        return root_form.without_doubt(self._root.T @ self._root, self._doubt)
 
     @property
     def log_likelihood(self) -> float:
@@ -139,7 +140,7 @@ class KalmanFilter:
         if u is not None:
             B = _default("B", self._B) if B is None else matrices.matrix("B", B, n, "m")
             drive = np.einsum("ij,j", B, matrices.vector("u", u, B.shape[1]))
-        doubt = self._doubt and min(self._doubt, kalman_roots.doubt_level(W_root))
+        doubt = self._doubt and min(self._doubt, root_form.doubt_level(W_root))
         _predict((self._mean, self._root), A, drive, W_root, after, new_room(n, 0), self._noise, doubt)
         if not _is_finite(*after):
             raise ValueError(OVERFLOW.format(""))
@@ -147,12 +148,12 @@ class KalmanFilter:
 
     def update(self, y: ArrayLike, *, C: ArrayLike | None = None, V: ArrayLike | None = None) -> None:
         """mean <- mean + K (y - C mean), and cov <- cov - K C cov, for y of shape (p,). NaN is missing."""
-        C = _default("C", self._C) if C is None else kalman.sensors(C, len(self._mean))[0]
+        C = _default("C", self._C) if C is None else filtering.sensors(C, len(self._mean))[0]
         p, n = C.shape
         V_root = _default("V", self._V_root) if V is None else _root("V", V, p)
         if len(V_root) != p:
             validate.check_shape("V", V_root.shape, (p, p))
-        y = kalman.readings("y", y)
+        y = filtering.readings("y", y)
         if y.shape != (p,):
             y = y.reshape(matrices.vector("y", np.zeros(y.shape), p).shape)
         mean, U, peak, update = (
@@ -161,7 +162,7 @@ class KalmanFilter:
             self._peak.copy(),
             new_update(n + p, p + n, p),
         )
-        noise = max(self._noise, kalman_roots.noise_level(V_root))
+        noise = max(self._noise, root_form.noise_level(V_root))
         density = _update(mean, U, y, C, V_root, peak, update, new_room(n, p), noise, self._doubt)
         if not (_is_finite(mean, U) and update.log_scale[0] < math.inf):
             raise ValueError(OVERFLOW.format(""))
@@ -169,7 +170,7 @@ class KalmanFilter:
             raise ValueError(IMPOSSIBLE.format("y"))
         self._mean, self._root, self._peak, self._noise, self._latest = mean, U, peak, noise, update
         if not self._doubt and update.redundant.any():
-            self._doubt = kalman_roots.doubt_level(U, V_root)
+            self._doubt = root_form.doubt_level(U, V_root)
         self._log_likelihood += density
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import matrices, regulator, riccati, units
-from bellproof.solvers.lq.certificate import Certificate, Uncertain, issue
 from bellproof.solvers.lq.dense import EPS
 from bellproof.solvers.lq.modes import NoStabilisingSolution
+from bellproof.solvers.lq.robust.certificate import Certificate, Uncertain, issue
 
 FLOORS = (1e-14, 1e-12, 1e-9, 1e-6)
 """What is added to the weights, relative to their diagonals: the least that leaves them solvable."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import kalman_covariance, kalman_roots, roots
-from bellproof.solvers.lq.kalman_means import Model, Run, count_alike, new_anchor, new_update
+from bellproof.solvers.lq.kalman import covariance_form, root_form, roots
+from bellproof.solvers.lq.kalman.mean_steps import Model, Run, count_alike, new_anchor, new_update
 
 IMPOSSIBLE = (
     "{} is impossible under the model: C P C' + V is singular, and the reading lies outside its range. "
@@ -42,7 +42,7 @@ class Passes:
             count_alike(y, self.run.ahead)
         self.length = max(1, SLICE_WORK // (n + p + 4) ** 3)
         self.progress = Progress("Smoothing" if smooth else "Filtering", 3 * T if smooth else T)
-        self.room = kalman_covariance.new_room(model)
+        self.room = covariance_form.new_room(model)
         self.room.P[:] = cov
 
     def estimate(self) -> Run:
@@ -72,13 +72,13 @@ class Passes:
             if reached == self.T and (adjoint := self._covariances_backward(t)):
                 if not t:
                     return run
-                if join := kalman_covariance.whitened(self.roots.state.U, adjoint):
+                if join := covariance_form.whitened(self.roots.state.U, adjoint):
                     posterior = join
                     break
             run.means[t], run.peak[:] = mean, peak
             t, wait = self._roots_forward(t, reached + wait), 4 * wait
         n, p, form = self.n, self.p, self.roots
-        update, room = new_update(n + p, p + 2 * n, p), kalman_roots.new_room(n, p, record=True)
+        update, room = new_update(n + p, p + 2 * n, p), root_form.new_room(n, p, record=True)
         arguments = (
             form.model,
             run,
@@ -86,10 +86,10 @@ class Passes:
             room,
             new_anchor(n),
             form.state,
-            kalman_roots.new_posterior(*posterior),
+            root_form.new_posterior(*posterior),
         )
         for start, stop in self._backwards(0, t):
-            kalman_roots.backward(*arguments, start, stop)
+            root_form.backward(*arguments, start, stop)
         if not np.isfinite(run.means).all():
             raise ValueError(OVERFLOW.format(" in smoothing"))
         form.clear_doubt(run)
@@ -122,23 +122,23 @@ class Passes:
             self.progress.advance(2 * (end - begin))
 
     def _covariances_forward(self, t: int) -> int:
-        if self.run.reused[t] or not kalman_covariance.is_sound(self.room):
+        if self.run.reused[t] or not covariance_form.is_sound(self.room):
             return t
         update = new_update(self.p, self.p + self.n, self.p)
         arguments = self.model, self.run, update, self.room, new_anchor(self.n)
-        return self._forward(functools.partial(kalman_covariance.forward, *arguments), t, self.T)
+        return self._forward(functools.partial(covariance_form.forward, *arguments), t, self.T)
 
-    def _covariances_backward(self, t: int) -> kalman_covariance.Adjoint | None:
+    def _covariances_backward(self, t: int) -> covariance_form.Adjoint | None:
         n, p = self.n, self.p
-        z = kalman_covariance.last_adjoint(n, p)
+        z = covariance_form.last_adjoint(n, p)
         arguments = self.model, self.run, new_update(p, p + 2 * n, p), self.room, new_anchor(n), z
-        accurate = all(kalman_covariance.backward(*arguments, *part) for part in self._backwards(t, self.T))
+        accurate = all(covariance_form.backward(*arguments, *part) for part in self._backwards(t, self.T))
         return z if accurate and np.isfinite(self.run.means[t:]).all() else None
 
     def _roots_forward(self, t: int, stop: int) -> int:
         form = self.roots
         arguments = form.model, self.run, form.update, form.room, new_anchor(self.n), form.state
-        t = self._forward(functools.partial(kalman_roots.forward, *arguments), t, min(stop, self.T))
+        t = self._forward(functools.partial(root_form.forward, *arguments), t, min(stop, self.T))
         roots.square(form.state.U, self.room.P, form.room.square, form.room.scratch)
         return t
 
@@ -149,10 +149,10 @@ class _Roots:
     def __init__(self, model: Model, cov: Floats) -> None:
         p, n = model.C.shape[1:]
         U, W_root, V_root = map(roots.root, (cov, model.W, model.V))
-        noise, doubt = kalman_roots.noise_level(V_root), kalman_roots.doubt_level(U, W_root, V_root)
+        noise, doubt = root_form.noise_level(V_root), root_form.doubt_level(U, W_root, V_root)
         self.model = model._replace(W=W_root, V=V_root)
-        self.state = kalman_roots.State(U, np.empty((n, n)), noise, doubt, np.array([kalman_roots.NEVER]))
-        self.update, self.room = new_update(n + p, p + n, p), kalman_roots.new_room(n, p)
+        self.state = root_form.State(U, np.empty((n, n)), noise, doubt, np.array([root_form.NEVER]))
+        self.update, self.room = new_update(n + p, p + n, p), root_form.new_room(n, p)
 
     def clear_doubt(self, run: Run) -> None:
-        kalman_roots.without_doubt(run.covariances[self.state.doubted_from[0] :], self.state.doubt)
+        root_form.without_doubt(run.covariances[self.state.doubted_from[0] :], self.state.doubt)

@@ -7,8 +7,8 @@ import numpy as np
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.lq import riccati
-from bellproof.solvers.lq.game import play, split
-from bellproof.solvers.lq.scaling import SMALLEST_RADIUS, Scaled, weightless
+from bellproof.solvers.lq.robust.game import play, split
+from bellproof.solvers.lq.robust.scaling import SMALLEST_RADIUS, Scaled, weightless
 
 UNBOUNDED = 1e12
 """Radii that can be this many times the size of B count as unlimited."""

@@ -22,9 +22,9 @@ import numpy as np
 
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import units
-from bellproof.solvers.lq.certificate import Certificate, Uncertain
-from bellproof.solvers.lq.game import cheapest, prove_near
-from bellproof.solvers.lq.scaling import Candidate, Scaled, weightless
+from bellproof.solvers.lq.robust.certificate import Certificate, Uncertain
+from bellproof.solvers.lq.robust.game import cheapest, prove_near
+from bellproof.solvers.lq.robust.scaling import Candidate, Scaled, weightless
 
 MAX_STATES = 30
 MAX_INPUTS = 30

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
-from bellproof.solvers.lq import kalman, matrices, regulator
-from bellproof.solvers.lq.kalman_stepwise import KalmanFilter
+from bellproof.solvers.lq import matrices, regulator
+from bellproof.solvers.lq.kalman import filtering
+from bellproof.solvers.lq.kalman.stepwise import KalmanFilter
 from bellproof.solvers.lq.modes import NoStabilisingSolution
 
 
@@ -58,7 +59,7 @@ _NO_STEADY_STATE = {
 def steady_kalman(*, A: ArrayLike, C: ArrayLike, W: ArrayLike, V: ArrayLike) -> SteadyKalman:
     """The stabilising solution of P = A P A' + W - A P C' (C P C' + V)^-1 C P A', and both of its gains."""
     A = matrices.matrix("A", A, "n", "n")
-    C = kalman.sensors(C, len(A))[0]
+    C = filtering.sensors(C, len(A))[0]
     W, V = matrices.semidefinite("W", W, len(A)), matrices.semidefinite("V", V, len(C))
     try:
         dual = regulator.stationary(A.T.copy(), C.T.copy(), W, V, np.zeros(C.T.shape))
@@ -96,7 +97,7 @@ def lqg(
         mean' P[0] mean + tr(P[0] cov) + sum tr(P[t+1] W) + sum tr(K[t]' (R + B'P[t+1] B) K[t] S[t]).
     """
     A, B, Q, R = matrices.problem(A, B, Q, R)
-    n, C = len(A), kalman.sensors(C, len(A))[0]
+    n, C = len(A), filtering.sensors(C, len(A))[0]
     W = matrices.semidefinite("W", W, n)
     if (horizon is None) != (mean is None) or (horizon is None) != (cov is None):
         raise ValueError("Give all of horizon, mean and cov for a total cost, or none for an average cost.")

@@ -12,11 +12,11 @@ import numpy as np
 from bellproof.solvers.common.progress import Progress
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.lq import dense, riccati
-from bellproof.solvers.lq.certificate import Certificate
-from bellproof.solvers.lq.game import Game, play, prove_near, split
-from bellproof.solvers.lq.polygon import Point, Polygon
-from bellproof.solvers.lq.radii import widest
-from bellproof.solvers.lq.scaling import Scaled
+from bellproof.solvers.lq.robust.certificate import Certificate
+from bellproof.solvers.lq.robust.game import Game, play, prove_near, split
+from bellproof.solvers.lq.robust.polygon import Point, Polygon
+from bellproof.solvers.lq.robust.radii import widest
+from bellproof.solvers.lq.robust.scaling import Scaled
 
 MAX_GAMES = 3000
 FINE, COARSE = 1e-7, 1e-3

@@ -1,0 +1,1 @@
+"""Control of an unknown linear system: identification, and adaptive LQR."""

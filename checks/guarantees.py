@@ -159,7 +159,9 @@ def evaluate_bound() -> Report:
 
 
 def _robust(case: Case, method: str) -> Any:
-    return lq.robust_lqr(**handed_over(case), method=method)
+    result = lq.robust_lqr(**handed_over(case), method=method)
+    _require(result.method == method, f"fell back from method={method!r} to {result.method!r}")
+    return result
 
 
 def _confirm(case: Case, result: Any) -> None:
@@ -181,7 +183,8 @@ def _confirm(case: Case, result: Any) -> None:
     )
     _require(certificate.check(), "returned a certificate that fails its own check")
     drift = np.abs(certificate.matrix() - numeric(matrix)).max()
-    _require(drift <= 1e-9 * np.abs(numeric(matrix)).max(), "checks another matrix than the one in the proof")
+    terms = max(np.abs(numeric(matrix)).max(), certificate.P.max())  # P may cancel to leave almost nothing
+    _require(drift <= 1e-12 * terms, "checks another matrix than the one in the proof")
 
 
 def _examples() -> list[Case]:

@@ -107,7 +107,9 @@ class Evaluator:
             parts = [self(x, values) for x in node.args]
             scalar = sp.Mul(*(x for x in parts if not is_matrix(x)))
             matrices = [x for x in parts if is_matrix(x)]
-            return functools.reduce(operator.mul, matrices) * scalar if matrices else scalar
+            return functools.reduce(
+                operator.mul, matrices if matrices and scalar == 1 else [*matrices, scalar]
+            )
         if isinstance(node, sp.Pow | sp.MatPow):
             return power(self(node.args[0], values), self(node.args[1], values))
         if isinstance(node, BINDERS):

@@ -41,8 +41,10 @@ def _tilted(term: sp.Basic, error: Any, cov: Any, noise: Noise) -> sp.Basic:
 
 
 def _of_polynomial(value: sp.Basic, error: Any, cov: Any, noise: Noise) -> sp.Basic:
-    polynomial = sp.Poly(value, *error)
-    if polynomial.total_degree() > (8 if isinstance(noise, Gaussian) else 2):
+    polynomial = sp.ring(list(error), sp.EXRAW)[0].from_expr(value)  # several times as fast as expanding
+    if any(coefficient.has(*error) for coefficient in polynomial.values()):
+        raise sp.PolynomialError(f"{value} is no polynomial in {noise.args[0]}.")
+    if any(sum(powers) > (8 if isinstance(noise, Gaussian) else 2) for powers in polynomial):
         raise sp.PolynomialError(f"The mean depends on unknown moments of {noise.args[0]}.")
     return sp.Add(
         *(

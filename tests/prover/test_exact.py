@@ -79,6 +79,7 @@ ELUSIVE = sp.sin(1) ** 2 + sp.cos(1) ** 2 - 1
         (Expectation(w**8 + w**3, Gaussian(w, 0, 2)), 105 * 16),
         (Expectation(u * u.T, Noise(u, v, A * A.T)), Matrix([[6, 10], [10, 26]])),
         (Expectation(exp(a) * w, Gaussian(w, 1, 2)), exp(R(1, 2))),
+        (2 * A * v, Matrix([-2, -2])),
         (a * A * v + v, Matrix([R(1, 2), R(-3, 2)])),
         (A.T**n - A**-1 + A ** (n - 2), Matrix([[10, 14], [R(17, 2), R(47, 2)]])),
         (sp.Trace(A) * sp.Determinant(A) + A[1, 0], -7),
@@ -182,8 +183,9 @@ def test_a_matrix_relation_fails_if_any_entry_does():
         Derivative(A[0, 0], A[0, 0]),
         Derivative(Abs(a - z), a),
         Derivative(Piecewise((a, a > 1)), a),
-        Expectation(w**3, Noise(w, 0, 1)),
+        Expectation(w**3 + w, Noise(w, 0, 1)),
         Expectation(w**9, Gaussian(w, 0, 1)),
+        Expectation(w**2 + 1 / w, Noise(w, 0, 1)),
     ],
     ids=str,
 )

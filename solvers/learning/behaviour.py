@@ -57,6 +57,11 @@ class EpsilonGreedy(NamedTuple):
     """Whether epsilon follows the `plan` at every step. The default plan is held through each stage."""
     epsilon: float
 
+    @property
+    def held(self) -> bool:
+        """Whether epsilon changes between stages, and only then."""
+        return self.plan.power > 0 and not self.varies
+
     def after(self, elapsed: int) -> Self:
         """The behaviour for the stage that begins then."""
         return self._replace(epsilon=min(1.0, rate(self.plan, elapsed + 1)))

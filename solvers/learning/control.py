@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bellproof.solvers.learning.behaviour import Behaviour, Following, epsilon_greedy
-from bellproof.solvers.learning.learner import train, width_of
+from bellproof.solvers.learning.learner import width_of
 from bellproof.solvers.learning.results import Control
 from bellproof.solvers.learning.task import Options, Task
 from bellproof.solvers.learning.temporal_differences import OneStep, Sarsa, WithTraces
 from bellproof.solvers.learning.traces import new_traces
+from bellproof.solvers.learning.training import train
 from bellproof.solvers.learning.tuning import Rate
 
 
@@ -19,7 +20,7 @@ def sarsa(
     *,
     step: Rate = None,
     epsilon: Rate = None,
-    initial: ArrayLike = 0.0,
+    initial: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Control:
     """SARSA: Q(s, a) += step (payoff + discount Q(s', a') - Q(s, a)), where a' is the next action taken.
@@ -27,7 +28,7 @@ def sarsa(
     It learns the value of its own epsilon-greedy policy, which tends to the optimum as epsilon tends to 0.
     """
     task = Task(model, options)
-    q = task.table(initial, by_action=True)
+    q = task.table(initial, step, by_action=True)
     return train(task, Sarsa(task, q, epsilon_greedy(task, q, epsilon, on_policy=True), step), Control)
 
 
@@ -36,12 +37,12 @@ def expected_sarsa(
     *,
     step: Rate = None,
     epsilon: Rate = None,
-    initial: ArrayLike = 0.0,
+    initial: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Control:
     """Expected SARSA: as `sarsa`, with Q(s', a') replaced by its mean under the epsilon-greedy policy."""
     task = Task(model, options)
-    q = task.table(initial, by_action=True)
+    q = task.table(initial, step, by_action=True)
     behaviour = epsilon_greedy(task, q, epsilon, on_policy=True)
     return train(task, OneStep(task, q, behaviour, step, ()), Control)
 
@@ -52,7 +53,7 @@ def q_learning(
     step: Rate = None,
     epsilon: Rate = None,
     behaviour: ArrayLike | None = None,
-    initial: ArrayLike = 0.0,
+    initial: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Control:
     """Q-learning: Q(s, a) += step (payoff + discount best_a' Q(s', a') - Q(s, a)).
@@ -61,7 +62,7 @@ def q_learning(
     never takes can't be learned, so it is treated as unavailable, and reported as unvisited.
     """
     task = Task(model, options)
-    q = task.table(initial, by_action=True)
+    q = task.table(initial, step, by_action=True)
     acting: Behaviour
     if behaviour is None:
         acting = epsilon_greedy(task, q, epsilon, on_policy=False)
@@ -80,7 +81,7 @@ def q_lambda(
     trace: str = "replacing",
     step: Rate = None,
     epsilon: Rate = None,
-    initial: ArrayLike = 0.0,
+    initial: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Control:
     """Watkins's Q(lambda): Q += step delta e, where delta is Q-learning's TD error.
@@ -89,7 +90,7 @@ def q_lambda(
     the pair's trace to 1 if `trace` is "replacing", and adds 1 if it is "accumulating".
     """
     task = Task(model, options)
-    q = task.table(initial, by_action=True)
+    q = task.table(initial, step, by_action=True)
     traces = new_traces(q.size, task.discount, lam, trace, capped=step is None)
     behaviour = epsilon_greedy(task, q, epsilon, on_policy=False)
     return train(task, WithTraces(task, q, behaviour, step, traces, width_of(q)), Control)

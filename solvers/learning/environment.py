@@ -8,7 +8,7 @@ import numpy as np
 
 from bellproof.solvers.bandits.gibbs import sample_from
 from bellproof.solvers.common import streams, validate
-from bellproof.solvers.common.validate import Floats, Ints
+from bellproof.solvers.common.validate import Bools, Floats, Ints
 
 _SCALARS: Any = (int, float, np.integer, np.floating)
 
@@ -87,11 +87,11 @@ class Environment:
         self.env, self._policy, self.clock, self.stream = env, policy, clock, stream
         self.n_states, self._state_of, _ = numbering("observation_space", env.observation_space)
         self.n_actions, _, self._action_of = numbering("action_space", env.action_space)
-        self.ends: set[int] = set()
-        """The states in which episodes have terminated."""
+        self._ends = np.zeros(self.n_states, np.bool_)
         self._keeps_moves, self._can_jump = keeps_moves, is_toy_text(env)
         self._moves: set[tuple[int, int]] = set()
-        self._largest = 0.0
+        self.least, self.most = math.inf, -math.inf
+        """The range of the rewards so far."""
         self._seed: int | None = streams.below(stream, 2**53)
 
     def reset(self) -> int:
@@ -105,16 +105,18 @@ class Environment:
         if self._policy is not None:
             action = sample_from(self._policy[self.clock.state], self.stream)
         observation, reward, terminated, truncated, _ = self.env.step(self._action_of(action))
-        if not (isinstance(reward, _SCALARS) and abs(reward) <= self._largest):  # so a NaN is checked too
+        if not (
+            isinstance(reward, _SCALARS) and self.least <= reward <= self.most
+        ):  # so a NaN is checked too
             reward = validate.number("The environment's reward", reward)
-            self._largest = max(self._largest, abs(reward))
+            self.least, self.most = min(self.least, reward), max(self.most, reward)
         next_state = self._state_of(observation)
         if self._keeps_moves:
             self._moves.add(
                 (self.clock.state * self.n_actions + action, self.n_states if terminated else next_state)
             )
         if terminated:
-            self.ends.add(next_state)
+            self._ends[next_state] = True
         return float(reward), next_state, bool(terminated), bool(truncated)
 
     def exploring_start(self) -> int:
@@ -135,13 +137,13 @@ class Environment:
 
     def largest_reward(self) -> float:
         """The largest size of a reward so far."""
-        return self._largest
+        return max(-self.least, self.most)
 
-    def terminal_states(self) -> Ints:
-        """The states in which episodes were seen to end."""
-        return np.array(list(self.ends), np.int64)
+    def terminal_states(self) -> Bools:
+        """Whether an episode was seen to end in each state."""
+        return self._ends
 
     def moves(self) -> tuple[Ints, Ints]:
         """For each move seen, its pair s*A + a, and the state that it reached, or S for the end."""
-        pairs, after = np.array(list(self._moves)).T
+        pairs, after = np.array(list(self._moves), np.int64).T.copy()
         return pairs, after

@@ -10,9 +10,10 @@ from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.learning.behaviour import Folded
 from bellproof.solvers.learning.chains import needs_restarts
-from bellproof.solvers.learning.learner import Agent, Fields, Learner, train
+from bellproof.solvers.learning.learner import Agent, Fields, Learner
 from bellproof.solvers.learning.results import LinearPrediction
 from bellproof.solvers.learning.task import Options, Task, check_entries
+from bellproof.solvers.learning.training import train
 from bellproof.solvers.learning.updates import each_step
 from bellproof.solvers.learning.world import NEVER, World, act, running
 

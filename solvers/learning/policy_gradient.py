@@ -18,17 +18,16 @@ from bellproof.solvers.learning.learner import (
     Learner,
     Width,
     td_learn,
-    train,
     unroll,
     width_of,
 )
 from bellproof.solvers.learning.results import SoftmaxControl
 from bellproof.solvers.learning.task import Options, Task
-from bellproof.solvers.learning.tuning import Rate, exploration
+from bellproof.solvers.learning.training import train
+from bellproof.solvers.learning.tuning import Rate, actor_rate, exploration
 from bellproof.solvers.learning.updates import each_step, td_step, td_target
 from bellproof.solvers.learning.world import World, act, rate, running
 
-ACTOR_STEP = 0.05
 SIZE_STEP, STATE_SIZE_STEP = 1e-3, 1e-2
 """The weight of each advantage in the running measures of their size: overall, and in its state."""
 
@@ -89,6 +88,10 @@ class _ActorCritic(Learner):
             values[s] = td_step(values[s], reward, next_value, terminated, rate(critic_step, n), discount)
             td_learn(q, visits, forgotten, step, discount, s, a, reward, next_value, terminated)
 
+    def begin_at(self, value: float) -> None:
+        super().begin_at(value)
+        self.memory[1][:] += value
+
     def review(self, elapsed: int, share: float) -> None:
         super().review(elapsed, share)
         actor, *rest = self.memory
@@ -99,7 +102,7 @@ class _ActorCritic(Learner):
 
     def fields(self, task: Task, world: World) -> Fields:
         probabilities = self.agent.behaviour.table
-        if not np.isfinite(probabilities).all():
+        if np.isnan(probabilities).any() and np.isfinite(self.memory[1]).all():
             raise ValueError("The actor's preferences overflowed; use a smaller actor_step.")
         return super().fields(task, world) | {"probabilities": probabilities}
 
@@ -109,7 +112,7 @@ def actor_critic(
     *,
     step: Rate = None,
     actor_step: Rate = None,
-    initial: ArrayLike = 0.0,
+    initial: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> SoftmaxControl:
     """Actor-critic: theta[s] += actor_step delta grad log p(a | s), and V(s) += step delta.
@@ -119,12 +122,12 @@ def actor_critic(
     fading log barrier keeps the policy from settling too soon. A given `actor_step` has neither.
     """
     task = Task(model, options)
-    values, uniform = task.table(initial, by_action=False), task.probabilities("policy", None)
+    values, uniform = task.table(initial, step, by_action=False), task.probabilities("policy", None)
     plan = exploration(task.budget, on_policy=True)
     actor = Actor(
         theta=np.where(task.available, 0.0, -np.inf),
         uniform=uniform,
-        step=as_schedule("actor_step", ACTOR_STEP if actor_step is None else actor_step),
+        step=as_schedule("actor_step", actor_rate(task.rough_steps) if actor_step is None else actor_step),
         adaptive=actor_step is None,
         size=np.zeros(2),
         sizes=np.zeros(task.n_states),
@@ -133,4 +136,5 @@ def actor_critic(
     )
     q, arrivals = actor.theta + values[:, None], np.zeros(task.n_states, np.int64)
     learner = _ActorCritic(task, q, Following(uniform.copy()), step, actor, values, arrivals, width_of(q))
+    learner.staged |= actor.adaptive
     return train(task, learner, SoftmaxControl)

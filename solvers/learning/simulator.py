@@ -21,6 +21,8 @@ class Dynamics(NamedTuple):
     next_states: NDArray[np.uint32]
     rewards: Floats
     terminal: Bools
+    certain: bool
+    """Whether each pair has only one outcome, so that a step needs no draw."""
 
 
 class Simulator(NamedTuple):
@@ -39,7 +41,9 @@ class Simulator(NamedTuple):
     def step(self, action: int) -> tuple[float, int, bool, bool]:
         """The reward, the next state, `terminated` and `truncated`."""
         dynamics = self.dynamics
-        side = draw(dynamics.aliases, self.clock.state * dynamics.n_actions + action, self.stream)
+        row = np.uint64(self.clock.state * dynamics.n_actions + action)
+        first = dynamics.aliases.pointers[row]
+        side = first + first if dynamics.certain else draw(dynamics.aliases, np.int64(row), self.stream)
         next_state = dynamics.next_states[side]
         return dynamics.rewards[side], next_state, dynamics.terminal[next_state], False
 
@@ -49,9 +53,9 @@ class Simulator(NamedTuple):
         self.clock.state, action = divmod(pair, self.dynamics.n_actions)
         return action
 
-    def terminal_states(self) -> Ints:
-        """The states in which episodes end."""
-        return np.flatnonzero(self.dynamics.terminal)
+    def terminal_states(self) -> Bools:
+        """Whether episodes end in each state."""
+        return self.dynamics.terminal
 
     def largest_reward(self) -> float:
         """The largest size of a reward."""
@@ -59,14 +63,14 @@ class Simulator(NamedTuple):
 
     def moves(self) -> tuple[Ints, Ints]:
         """For each possible move, its pair s*A + a, and the state that it reaches, or S for the end."""
-        _, aliases, next_states, _, terminal = self.dynamics
+        _, aliases, next_states, _, terminal, _ = self.dynamics
         cells = np.diff(aliases.pointers[:-1]).astype(np.int64)
         pairs, after = np.repeat(np.arange(cells.size), cells), next_states[: 2 * cells.sum() : 2]
         return pairs, np.where(terminal[after], len(terminal), after)
 
 
-def dynamics_of(model: MDP, policy: Floats | None = None) -> Dynamics:
-    """The model's outcomes, with payoffs as rewards. No episode begins in a terminal state.
+def dynamics_of(model: MDP, policy: Floats | None, level: float, ends: Bools) -> Dynamics:
+    """The model's outcomes, with payoffs as rewards above `level`. No episode begins in one of the `ends`.
 
     With `policy[s, a]` each state has one action, which is to follow it, so a step takes one draw, not two.
     """
@@ -77,12 +81,16 @@ def dynamics_of(model: MDP, policy: Floats | None = None) -> Dynamics:
         kept = np.flatnonzero(probabilities)
         pointers, n_actions = np.searchsorted(kept, pointers[::n_actions]), 1
         next_states, probabilities, payoffs = next_states[kept], probabilities[kept], payoffs[kept]
-    first = np.flatnonzero((model.start > 0) & ~model.terminal)
+    first = np.flatnonzero((model.start > 0) & ~ends)
     if not first.size:
         raise ValueError("Every state in start is absorbing with no payoff, so there is nothing to learn.")
     pointers = np.append(pointers, pointers[-1] + first.size)
     chances = np.concatenate((probabilities, model.start[first] / model.start[first].sum()))
     aliases, outcomes = new_aliases(pointers, chances)
-    rewards = np.concatenate((validate.sign_of(model.sense) * payoffs, np.zeros(first.size)))[outcomes]
+    rewards = np.concatenate((validate.sign_of(model.sense) * payoffs - level, np.zeros(first.size)))[
+        outcomes
+    ]
     reached = np.concatenate((next_states, first)).astype(np.uint32)[outcomes]
-    return Dynamics(n_actions, aliases, reached, rewards, model.terminal.copy())
+    return Dynamics(
+        n_actions, aliases, reached, rewards, ends.copy(), bool(np.diff(pointers[:-1]).max() == 1)
+    )

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from bellproof.solvers.common import streams, validate
 from bellproof.solvers.common.validate import Floats
 from bellproof.solvers.learning.environment import Environment, is_toy_text, numbering
+from bellproof.solvers.learning.guess import model_level
 from bellproof.solvers.learning.simulator import Simulator, dynamics_of
+from bellproof.solvers.learning.tuning import Rate, stage_ends
 from bellproof.solvers.learning.world import NEVER, World, new_clock
 from bellproof.solvers.mdp.model import MDP
 
@@ -30,6 +32,9 @@ class Options(TypedDict, total=False):
     runs: repeat independently. Each array of the result then has a first axis of this length.
     record: take the learning curve at this many evenly spaced points.
     rng, n_jobs: the seed and the number of workers. The numbers depend only on the seed.
+
+    `initial` is a number or a table. Left out, it is 0, unless `step` is left out too and episodes never
+    terminate: then it is the value of a typical payoff for ever, so a shift of the payoffs changes nothing.
     """
 
     steps: int
@@ -67,24 +72,31 @@ class Task:
             raise ValueError("Give exactly one of steps= and episodes=.")
         self.unit = "steps" if "steps" in given else "episodes"
         self.budget = validate.count(self.unit, given[self.unit], 1, MAX_LENGTH)
+        self.rough_steps = self.budget * (1 if self.unit == "steps" else 100)
         self.single = "runs" not in given
         self.runs = validate.count("runs", given.get("runs", 1), 1, MAX_RUNS)
         validate.count(f"runs * {self.unit}", self.runs * self.budget, 1, MAX_LENGTH)
         self.record = min(validate.count("record", given.get("record", 0), 0, MAX_POINTS), self.budget)
         check_entries("The tables and curves", self.runs * (1 + self.record) * (self.available.size + 3))
+        shortest = self.available.size if self.unit == "steps" else self.n_states**0.5
+        self.reviews = stage_ends(self.budget, shortest)
+        """When one stage of a run gives way to the next."""
         self.long_episode = max(100, round(10 / max(1 - self.discount, 1e-3)))
         """Ten horizons, after which little of a return is left."""
         self.episode_length = validate.count(
             "episode_length", given.get("episode_length", self._time_limit())
         )
         self.key, self.n_jobs = streams.draw_key(given.get("rng")), given.get("n_jobs")
+        self.guesses = False
+        """Whether the first guess is left to follow the payoffs."""
+        self.level = 0.0
+        """What a model's rewards are measured from inside a learner, so that a table of 0 is that guess."""
 
     def _read_model(self, model: MDP, discount: float) -> None:
         if discount != model.discount:
             raise ValueError(f"discount is {discount}, but the model's is {model.discount}; leave it out.")
         self.discount, self.sign = model.discount, validate.sign_of(model.sense)
         self.available, self.terminal = model.available, model.terminal
-        self._pairs = np.flatnonzero(self.available & ~self.terminal[:, None])
 
     def _read_environment(self, env: Any, discount: float | None) -> None:
         if not all(hasattr(env, name) for name in ("observation_space", "action_space", "reset", "step")):
@@ -111,16 +123,29 @@ class Task:
         spec = getattr(self._env, "spec", None) if self.model is None else None
         return min(self.episode_length, getattr(spec, "max_episode_steps", None) or NEVER)
 
-    def simulate(self, policy: Floats | None) -> None:
+    def simulate(self, policy: Floats | None, *, optimistic: bool) -> None:
         """Fold any `policy` into the worlds, and build a model's sampling tables, once for all runs."""
         self._policy = policy
         if self.model is not None:
-            self._dynamics = dynamics_of(self.model, policy)
+            ends = self.terminal
+            if self.guesses:
+                self.level, ends = model_level(self.model, policy, optimistic)
+            self._dynamics = dynamics_of(self.model, policy, self.level, ends)
+            self._pairs = np.flatnonzero(self.available & ~ends[:, None])
+
+    def reported(self, estimates: Floats, *, by_action: bool) -> Floats:
+        """A learner's estimates [..., s, a] or [..., s], changed in place to the model's own terms."""
+        if self.level:
+            offsets = np.where(self.terminal, 0.0, self.level / (1 - self.discount))
+            estimates += offsets[:, None] if by_action else offsets
+        estimates *= self.sign
+        return np.add(estimates, 0.0, out=estimates)  # which turns -0 into 0
 
     def world(self, run: int) -> World:
         """A new world at its first state. Each of several runs has its own copy of an environment."""
         clock, stream = new_clock(compiled=self.model is not None), streams.new_stream(self.key, run)
         clock.episode_length, clock.by_episodes = self.episode_length, self.unit == "episodes"
+        clock.level = self.level
         world: World
         if self.model is None:
             env = self._env if self.single else copy.deepcopy(self._env)
@@ -145,10 +170,14 @@ class Task:
             )
         return table
 
-    def table(self, initial: ArrayLike, *, by_action: bool) -> Floats:
-        """First estimates [s] or [s, a]: `initial`, with 0 where terminal and -inf where unavailable."""
+    def table(self, initial: ArrayLike | None, step: Rate, *, by_action: bool) -> Floats:
+        """First estimates [s] or [s, a]: `initial`, with 0 where terminal and -inf where unavailable.
+
+        With neither `initial` nor `step` given, the first guess follows the payoffs.
+        """
+        self.guesses = initial is None and step is None and self.discount < 1
         usable = self.available if by_action else np.ones(self.n_states, np.bool_)
-        given = validate.floats("initial", initial, finite=False)
+        given = validate.floats("initial", 0.0 if initial is None else initial, finite=False)
         if given.ndim:
             validate.check_shape("initial", given.shape, usable.shape)
         table = np.where(usable, given, 0.0)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bellproof.solvers.common.compiled import in_place
 from bellproof.solvers.common.schedules import Schedule
 from bellproof.solvers.common.validate import Floats, Ints
 
@@ -46,30 +47,40 @@ class Tuner:
     ) -> None:
         self._discount, self._forgets, self._drains = discount, forgets, drains and discount == 1
         self._horizon = 1 / (1 - discount) if discount < 1 else math.inf
-        self._table, self._visits, self._move = table.copy(), np.zeros(table.shape), np.zeros(table.shape)
+        self._last = np.zeros((3, table.size))
+        self._last[0] = table.ravel()
         self._delay, self._longest = FIRST_DELAY, longest
 
     def review(self, table: Floats, visits: Ints, forgotten: Floats, share: float) -> tuple[Schedule, float]:
         """The steps and the discount for the next stage, when that share of the run is done."""
         if share < LAST_ROUND:
-            agreement = self._agreement(table, visits)
+            agreement, most = _compare(table.ravel(), visits.ravel(), self._last)
             self._delay *= 2 if agreement > 0 else 0.7 if agreement < 0 else 1
-            most = max(FIRST_DELAY, float(visits.max()))
             longest, shortest = min(most, self._longest * self._horizon), min(math.sqrt(most), self._horizon)
             self._delay = max(min(self._delay, longest), shortest)
             if self._forgets:
                 forgotten += (visits - forgotten) / 4
         delay = max(SHORTEST_DELAY, self._delay * min(1, (1 - share) / COOLING))
-        leak = self._drains * 5 * max(0, 1 - share / 0.6) / math.sqrt(100 + visits.sum())
+        leak = 5 * max(0, 1 - share / 0.6) / math.sqrt(100 + visits.sum()) if self._drains else 0
         return Schedule(delay=delay), self._discount - leak
 
-    def _agreement(self, table: Floats, visits: Ints) -> float:
-        """The inner product of the table's moves in the last two stages, weighted by visits."""
-        fresh, before = visits - self._visits, self._move
-        move = np.subtract(table, self._table, out=np.zeros(table.shape), where=fresh > 0)
-        self._move = move / (np.abs(move).max() or 1.0) * np.sqrt(fresh)
-        self._table, self._visits = table.copy(), self._visits + fresh
-        return float((self._move * before).sum())
+
+@in_place
+def _compare(table: Floats, visits: Ints, last: Floats) -> tuple[float, float]:
+    """The inner product of the table's moves in the last two stages, weighted by visits, and the most visits.
+
+    `last` holds the table, the visits and the weighted move at the last review, and is brought up to date.
+    """
+    largest, agreement, most = 0.0, 0.0, FIRST_DELAY
+    for k in range(len(table)):
+        if visits[k] > last[1, k]:
+            largest = max(largest, abs(table[k] - last[0, k]))
+    for k in range(len(table)):
+        fresh = visits[k] - last[1, k]
+        move = (table[k] - last[0, k]) / largest * math.sqrt(fresh) if fresh * largest > 0 else 0.0
+        agreement += move * last[2, k]
+        last[0, k], last[1, k], last[2, k], most = table[k], visits[k], move, max(most, visits[k])
+    return agreement, most
 
 
 def exploration(budget: int, on_policy: bool) -> Schedule:
@@ -81,3 +92,8 @@ def exploration(budget: int, on_policy: bool) -> Schedule:
     if on_policy:
         return Schedule(0.5, 2.0, math.sqrt(2) * budget ** (5 / 6))
     return Schedule(budget / 5, floor=0.2)
+
+
+def actor_rate(steps: int) -> float:
+    """The actor's step. Its noise adds up like the root of the run's length, so a short run can take more."""
+    return min(0.3, max(0.05, 80 / math.sqrt(steps)))

@@ -4,6 +4,7 @@ A learner's loop is written once against `running`, `act` and `exploring_start`.
 compiled. On an environment the same source runs in Python, and calls the same compiled updates.
 """
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,24 @@ _CLOCK = {
     "elapsed": 0,  # episodes if so, and otherwise steps
     "last_step": NEVER,  # the loop pauses at either of these
     "last_elapsed": NEVER,
+    "level": 0.0,  # taken from each reward by the world, and put back in the totals
     "episode_reward": 0.0,
     "finished_reward": 0.0,
 }
 _FIELDS = [(name, np.uint32 if name in ("state", "action") else type(x)) for name, x in _CLOCK.items()]
-_RECORD = np.rec.array([tuple(_CLOCK.values())], np.dtype(_FIELDS, align=True))
+
+
+class _Record(np.void):
+    """Fields as attributes, as in `numpy.record`, whose own are many times slower."""
+
+
+def _setter(name: str) -> Any:
+    return lambda record, value: record.__setitem__(name, value)
+
+
+for _name in _CLOCK:
+    setattr(_Record, _name, property(operator.itemgetter(_name), _setter(_name)))
+_RECORD = np.array([tuple(_CLOCK.values())], np.dtype((_Record, np.dtype(_FIELDS, align=True))))
 
 
 class _PlainClock:
@@ -98,7 +112,9 @@ def act(world: World, action: int) -> tuple[float, int, bool, bool]:
     truncated = truncated or clock.age >= clock.episode_length
     if terminated or truncated:
         clock.episodes += 1
-        clock.finished_reward += clock.episode_reward
+        # A terminal state would go on earning the level for the rest of the episode.
+        length = max(clock.age, terminated * clock.episode_length)
+        clock.finished_reward += clock.episode_reward + clock.level * length
         clock.state, clock.age, clock.episode_reward = _reset(world), 0, 0.0
     clock.elapsed = clock.episodes if clock.by_episodes else clock.steps
     return reward, next_state, terminated, truncated

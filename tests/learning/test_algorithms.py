@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from bellproof.solvers import learning, mdp
-from bellproof.solvers.learning import learner
+from bellproof.solvers.learning import training
 from tests.learning.models import LEARNERS, Diary, Treadmill
 
 BETA, LAM, EPSILON = 0.9, 0.7, 0.3
@@ -187,5 +187,5 @@ def test_actor_critic_follows_the_score_times_the_td_error():
 def test_the_compiled_loop_and_the_python_loop_give_the_same_numbers(method, monkeypatch):
     model, options = mdp.grid_world(slip=0.2, discount=0.9), {"steps": 500, "episode_length": 9, "rng": 0}
     compiled = method(model, **options)
-    monkeypatch.setattr(learner, "run", lambda loop, *arguments: loop.py_func(*arguments))
+    monkeypatch.setattr(training, "run", lambda loop, *arguments: loop.py_func(*arguments))
     np.testing.assert_allclose(method(model, **options).values, compiled.values, rtol=1e-12)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bellproof.solvers import learning, mdp
-from tests.learning.models import random_model
+from tests.learning.models import CONTROLLERS, random_model
 
 MONTE_CARLO = [learning.monte_carlo_control, learning.exploring_starts, learning.monte_carlo_policy_iteration]
 
@@ -67,7 +67,75 @@ def test_the_actor_keeps_trying_a_branch_until_the_critic_has_valued_it():
 def test_td_forgets_a_first_guess_that_is_far_off(shift):
     model = random_model(20, discount=0.99, shift=shift)
     truth = mdp.evaluate(model, np.full((20, 3), 1 / 3)).values
-    np.testing.assert_allclose(learning.td(model, steps=10**5, rng=0).values, truth, atol=0.5)
+    np.testing.assert_allclose(learning.td(model, steps=10**5, initial=0, rng=0).values, truth, atol=0.5)
+
+
+def changed(model, scale, shift):
+    transitions = model.matrix().toarray().reshape(model.n_states, model.n_actions, -1)
+    payoffs = scale * model.payoffs + shift
+    return mdp.MDP(transitions, rewards=payoffs, discount=model.discount, start=model.start)
+
+
+def losses(model, policies):
+    best = mdp.solve(model).values
+    return np.array([(best - mdp.evaluate(model, policy).values) @ model.start for policy in policies])
+
+
+@pytest.mark.parametrize("method", [*CONTROLLERS, learning.td, learning.td_lambda, learning.monte_carlo])
+@pytest.mark.parametrize("model", [mdp.jump_grid(discount=0.99), mdp.cliff(discount=0.99)])
+@pytest.mark.parametrize(("scale", "shift"), [(1, -1000), (8, 10**6)])
+def test_a_run_is_the_same_after_a_change_of_units(method, model, scale, shift):
+    """Whole payoffs and a scale of 2^3 leave even the rounding alone. The cliff's goal is shifted too."""
+    plain, other = (method(each, steps=5000, rng=0) for each in (model, changed(model, scale, shift)))
+    np.testing.assert_allclose(other.values, scale * plain.values + shift / (1 - 0.99), rtol=1e-13)
+    np.testing.assert_array_equal(other.visits, plain.visits)
+
+
+@pytest.mark.parametrize("shift", [-1000, 1000])
+def test_q_learning_finds_values_that_are_far_from_zero(shift):
+    model = changed(mdp.garnet(60, 4, 3, discount=0.99, rng=7), 1, shift)
+    result = learning.q_learning(model, steps=10**5, rng=0)
+    np.testing.assert_allclose(result.values, mdp.solve(model).values, rtol=0, atol=1)
+    assert losses(model, [result.policy]) < 0.3
+
+
+def test_q_learning_finds_them_on_an_environment_too():
+    model = random_model(6, 2, discount=0.99, shift=-1000)
+
+    class Live(gymnasium.Env):
+        observation_space, action_space = gymnasium.spaces.Discrete(6), gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.state = 0
+            return 0, {}
+
+        def step(self, action):
+            s = self.state
+            self.state = model.transitions[s, action].cumsum().searchsorted(self.np_random.random())
+            return self.state, model.payoffs[s, action], False, False, {}
+
+    result = learning.q_learning(Live(), discount=0.99, steps=10**4, rng=0)
+    np.testing.assert_allclose(result.q, mdp.solve(model).q, rtol=0, atol=1)
+
+
+@pytest.mark.parametrize("method", [learning.monte_carlo_control, learning.actor_critic])
+@pytest.mark.parametrize("model", [mdp.cliff(discount=0.99), mdp.cliff(5, 10, discount=0.97)])
+def test_on_policy_control_reaches_the_goal_beyond_the_cliff(method, model):
+    """The path along the far wall loses under 5, and one that loops over 20."""
+    assert losses(model, method(model, steps=10**5, runs=15, rng=0).policy).max() < 7
+
+
+def test_monte_carlo_control_on_a_model_that_never_terminates():
+    model = mdp.garnet(20, 3, 3, discount=0.99, rng=8)
+    policies = learning.monte_carlo_control(model, steps=10**5, runs=5, rng=0).policy
+    assert losses(model, policies).mean() < 0.02 * mdp.solve(model).values.mean()
+
+
+@pytest.mark.parametrize("method", [learning.sarsa, learning.expected_sarsa, learning.actor_critic])
+def test_on_policy_control_does_not_keep_to_whatever_it_did_first(method):
+    model = changed(mdp.jump_grid(discount=0.95), 1, 5)
+    assert losses(model, method(model, steps=10**5, runs=5, rng=0).policy).max() < 1
 
 
 def test_a_log_is_replayed_for_as_long_as_its_discount_needs():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bellproof.solvers import learning, mdp
-from bellproof.solvers.learning import learner
+from bellproof.solvers.learning import training
 from tests.learning.models import LEARNERS, Diary, Treadmill, random_model
 
 MODEL = random_model(3, 2)
@@ -24,7 +24,7 @@ def test_the_numbers_depend_on_the_seed_alone(method, monkeypatch):
     many = method(MODEL, runs=12, **options).values
     assert len(np.unique(many, axis=0)) == 12
     np.testing.assert_array_equal(method(MODEL, runs=12, n_jobs=2, **options).values, many)
-    monkeypatch.setattr(learner, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(training, "SLICE_SECONDS", 0)
     np.testing.assert_array_equal(method(MODEL, record=7, **options).values, many[0])
 
 

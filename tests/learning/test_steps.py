@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from bellproof.solvers import learning, mdp
 from bellproof.solvers.learning import behaviour, episodes, task, traces
+from bellproof.solvers.learning.learner import Learner
 from tests.learning.models import Diary, Treadmill
 
 
@@ -69,7 +70,7 @@ def test_default_exploration_is_uniform_at_first_and_then_falls_to_a_fifth():
 def test_an_action_chosen_ahead_is_not_carried_into_the_next_episode(method):
     """Each state has its own action, and the other would pay minus infinity."""
     model = mdp.MDP(np.eye(2)[[[1, 1], [1, 1]]], rewards=[[1, -np.inf], [-np.inf, 1]], discount=0.5, start=0)
-    assert method(model, episode_length=2, steps=8, rng=0).visits.tolist() == [[4, 0], [0, 4]]
+    assert method(model, episode_length=2, steps=8, initial=0, rng=0).visits.tolist() == [[4, 0], [0, 4]]
 
 
 def test_a_given_behaviour_is_followed_and_the_best_action_is_learned():
@@ -119,7 +120,7 @@ def test_looking_at_traced_values_leaves_them_alone():
 
 def test_a_truncated_return_counts_for_the_part_that_was_observed():
     """Two rewards are 3/4 of a return at discount 1/2, so the second step is 1 / (2 - 1/4)."""
-    options = {"discount": 0.5, "episodes": 2, "episode_length": 2}
+    options = {"discount": 0.5, "episodes": 2, "episode_length": 2, "initial": 0}
     expected = 1.5 + (1.5 + 0.25 * 1.5 - 1.5) / 1.75
     assert learning.monte_carlo(Treadmill(), **options).values == pytest.approx(expected)
     model = mdp.MDP([[[1]]], rewards=[[1]], discount=0.5)
@@ -140,18 +141,67 @@ LOOP = mdp.MDP([[[1]]], rewards=[[1]], discount=0.5)
 @pytest.mark.parametrize(
     ("method", "source", "options", "cut"),
     [
-        (learning.monte_carlo_control, LOOP, {}, True),
+        (learning.monte_carlo_control, LOOP, {"window": 100}, False),
         (learning.monte_carlo_control, LOOP, {"step": 0.5}, False),
         (learning.monte_carlo, LOOP, {}, False),
-        (learning.exploring_starts, LOOP, {}, True),
+        (learning.exploring_starts, Treadmill(), {}, True),
         (learning.monte_carlo_control, Treadmill(), {"episode_length": 100}, True),
         (learning.monte_carlo_control, Script([0] * 100), {}, False),
     ],
 )
-def test_the_warm_up_cuts_loops_only_where_it_may_and_then_ends(method, source, options, cut):
+def test_the_warm_up_cuts_only_where_it_may_and_then_ends(method, source, options, cut):
     """An episode of 100 steps has one first visit, and windows cut at a repeat have one in two steps."""
     visits = method(source, discount=0.5, steps=1000, rng=0, **options).visits.sum()
     assert 250 < visits < 330 if cut else visits == 10
+
+
+@pytest.mark.parametrize("method", [learning.monte_carlo_control, learning.exploring_starts])
+def test_loops_are_cut_from_first_to_last_where_no_episode_terminates(method):
+    assert method(LOOP, steps=1000, rng=0).visits == 500
+    assert method(LOOP, steps=10, rng=0).visits == 0  # too short a run to warm up
+
+
+def test_the_warm_up_ends_once_an_episode_has_terminated():
+    model = mdp.MDP([[[0.96, 0.04]], [[0, 1]]], rewards=[[1], [0]], discount=0.5)
+    assert 320 < learning.monte_carlo_control(model, steps=1000, rng=0).visits.sum() < 370
+
+
+def test_the_warm_up_keeps_later_exploration_out_of_a_return():
+    """After the first step one action is free and one costs 8. The first step's return counts 0 if the free
+    one follows, and otherwise their mean under epsilon = 1/2. A whole return would count 0 or -8."""
+    moves = np.eye(3)[[[1, 1], [2, 2], [2, 2]]]
+    model = mdp.MDP(moves, rewards=[[0, -np.inf], [0, -8], [0, 0]], discount=0.5, start=0)
+    options = {"initial": [[0, 0], [0, -8], [0, 0]], "epsilon": 0.5, "episodes": 40, "record": 40, "rng": 0}
+    firsts = learning.monte_carlo_control(model, runs=10, **options).curve.estimates[:, 0, 0, 0]
+    assert set(firsts) == {0, 0.5 * -2}
+
+
+def test_exploring_starts_follow_their_policy_to_the_end_during_the_warm_up():
+    """The first policy is uniform, though the table soon prefers an action."""
+    moves = np.eye(3)[[[1, 1], [2, 2], [2, 2]]]
+    model = mdp.MDP(moves, rewards=[[0, 0], [0, -8], [0, 0]], discount=0.5, start=0)
+    curve = learning.monte_carlo_policy_iteration(model, episodes=20, record=20, runs=6, rng=0).curve
+    assert (curve.steps[:, 15] == 24).all()
+    assert set(curve.estimates[:, 4, 0, 0]) <= {0, -2, -4}
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "staged"),
+    [
+        (learning.sarsa, {"step": 0.5, "epsilon": 0.1}, False),
+        (learning.sarsa, {"step": 0.5, "epsilon": learning.Schedule()}, False),
+        (learning.sarsa, {"step": 0.5}, True),
+        (learning.actor_critic, {"step": 0.5, "actor_step": 0.1}, False),
+        (learning.actor_critic, {"actor_step": 0.1}, True),
+        (learning.monte_carlo_control, {"step": 0.5, "epsilon": 0.1}, False),
+        (learning.monte_carlo_policy_iteration, {"episode_length": 5}, True),
+    ],
+)
+def test_a_run_pauses_between_stages_only_if_something_changes_then(method, options, staged, monkeypatch):
+    reviews = []
+    monkeypatch.setattr(Learner, "review", lambda *arguments: reviews.append(arguments))
+    method(LOOP, steps=20, initial=0, **options)
+    assert bool(reviews) == staged
 
 
 def test_an_episode_that_terminates_only_after_very_long_is_lost_too():
@@ -181,7 +231,8 @@ def test_exploring_starts_begin_at_each_pair_and_run_to_the_end():
 @pytest.mark.parametrize(("share", "changes", "afresh"), [(0.5, 1, 1), (0.5, 0, 0), (0.9, 1, 0)])
 def test_policy_iteration_evaluates_afresh_only_a_new_policy(share, changes, afresh, monkeypatch):
     monkeypatch.setattr(episodes, "train", lambda task, learner, result: learner)
-    learner = learning.monte_carlo_policy_iteration(mdp.garnet(2, 3, 1, discount=0.5, rng=0), steps=9)
+    learner = learning.monte_carlo_policy_iteration(mdp.garnet(2, 3, 1, discount=0.5, rng=0), steps=99)
+    learner.memory[0].tally[episodes.ENDED] = 1
     q, visits, forgotten, frozen, *_ = learner.agent
     frozen.table[:] = [[2, 1, 0], [2, 1, 0]]
     q[:], visits[:] = [[3, 1, 0], [3, 4, 0] if changes else [3, 0, 1]], 7
@@ -209,7 +260,7 @@ def test_the_default_actor_step_is_scaled_by_the_advantages_and_has_a_barrier():
         overall = 0.999 * overall + 0.001 * delta**2 if overall else delta**2
         local[s] = 0.99 * local[s] + 0.01 * delta**2
         scaled = delta and delta / max(overall, local[s]) ** 0.5
-        theta[s] += 0.05 * (scaled * (np.eye(2)[a] - p) + barrier * (0.5 - p))
+        theta[s] += 0.3 * (scaled * (np.eye(2)[a] - p) + barrier * (0.5 - p))
     np.testing.assert_allclose(result.probabilities, softmax(theta, axis=1))
     np.testing.assert_array_equal(result.policy, theta.argmax(axis=1))
 

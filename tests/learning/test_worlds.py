@@ -15,7 +15,7 @@ def test_the_alias_tables_hold_the_models_probabilities(concentration):
     rng = np.random.default_rng(0)
     rows = rng.dirichlet(np.full(30, concentration), 61)
     model = mdp.MDP(rows[:60].reshape(30, 2, 30), rewards=np.ones((30, 2)), discount=0.5, start=rows[60])
-    _, (pointers, thresholds), next_states, *_ = dynamics_of(model)
+    _, (pointers, thresholds), next_states, *_ = dynamics_of(model, None, 0.0, model.terminal)
     cells = np.diff(pointers).astype(int)
     row, held = np.repeat(np.arange(61), cells), np.zeros_like(rows)
     np.add.at(held, (row, next_states[::2]), thresholds / 2.0**63)
@@ -26,7 +26,7 @@ def test_the_alias_tables_hold_the_models_probabilities(concentration):
 def test_a_policy_folded_into_the_tables_gives_its_own_chain():
     model = mdp.garnet(6, 3, 2, discount=0.5, rng=0)
     policy = np.array([[0, 0.25, 0.75], [1, 0, 0], [0, 0, 1]] * 2)
-    _, (pointers, thresholds), next_states, rewards, _ = dynamics_of(model, policy)
+    _, (pointers, thresholds), next_states, rewards, *_ = dynamics_of(model, policy, 0.0, model.terminal)
     cells = np.diff(pointers).astype(int)
     row, held = np.repeat(np.arange(7), 2 * cells), np.zeros((7, 6))
     chances = np.column_stack([thresholds / 2.0**63, 1 - thresholds / 2.0**63]).ravel() / cells[row]

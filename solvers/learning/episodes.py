@@ -135,8 +135,9 @@ class _MonteCarlo(Learner):
 
     def _decide_cuts(self, share: float) -> None:
         episode, width = self.memory
-        may_cut = self._warms_up and bool(self._markov or episode.tally[LOST])
-        loops = may_cut and (share < WARM_UP_SHARE or (self._markov and not episode.tally[ENDED]))
+        may_cut = self._warms_up and bool(self._markov or episode.tally[LOST] > 0)
+        endless = self._markov and bool(episode.tally[ENDED] < 1)
+        loops = may_cut and (share < WARM_UP_SHARE or endless)
         exploration = may_cut and share < GREEDY_SHARE and not episode.exploring
         self.memory = episode._replace(cuts_loops=loops, cuts_exploration=exploration), width
 

@@ -20,28 +20,27 @@ def finishing_policy(preferences: Floats, q: Floats, pairs: Ints, after: Ints) -
     gaps = np.where(usable, best - preferences, 0.0)
     tick = 1e-12  # the length of a move that gives up nothing, so that such ways out are short
     lengths = np.where(usable, tick + gaps / (gaps.max() or 1.0), np.inf)
-    policy, links = preferences.argmax(axis=1), np.full(len(q) + 1 + len(pairs), -1)
-    _shortest_ways_out(lengths, pairs, after, policy, np.full(len(q), np.inf), links)
+    policy, distances = preferences.argmax(axis=1), np.full(len(q) + 1, np.inf)
+    _shortest_ways_out(lengths, pairs, after, policy, distances, np.full(len(distances), -1), pairs.copy())
     return policy
 
 
 @kernel
 def _shortest_ways_out(
-    lengths: Floats, pairs: Ints, after: Ints, policy: Ints, distances: Floats, links: Ints
+    lengths: Floats, pairs: Ints, after: Ints, policy: Ints, distances: Floats, first: Ints, following: Ints
 ) -> None:
-    """Dijkstra's method, backward from the end. `links` chains together the moves that enter each state."""
+    """Dijkstra's method, backward from the end. `first` and `following` chain the moves into each state."""
     S, A = lengths.shape
-    first, following = links[: S + 1], links[S + 1 :]
-    for move in range(len(pairs)):
+    for move in range(len(pairs) - 1, -1, -1):
         following[move], first[after[move]] = first[after[move]], move
-    heap = [(0.0, S)]
+    distances[S] = 0.0
+    heap = [(distances[S], S)]
     while heap:
         distance, state = heapq.heappop(heap)
-        move = first[state]
-        first[state] = -1
-        while move >= 0:
+        move = int(first[state])
+        while move >= 0 and distance == distances[state]:  # or else a shorter way has been found since
             s, a = divmod(pairs[move], A)
             if distance + lengths[s, a] < distances[s]:
                 distances[s], policy[s] = distance + lengths[s, a], a
                 heapq.heappush(heap, (distances[s], s))
-            move = following[move]
+            move = int(following[move])

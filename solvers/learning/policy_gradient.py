@@ -52,7 +52,8 @@ class Actor(NamedTuple):
 def _improve(actor: Actor, p: Floats, s: int, a: int, advantage: float, n: int) -> None:
     """theta[s] += step advantage grad log p(a), with the two additions of the default step."""
     theta, size, step = actor.theta[s], actor.size, term(actor.step, n)
-    assert len(theta) == len(p)  # which lets the compiler unroll the loops over both
+    if len(theta) != len(p):  # which lets the compiler unroll the loops over both
+        raise AssertionError
     if actor.adaptive:
         if size[0] == 0 and advantage != 0:
             size[0], size[1] = 1 / max(abs(advantage), 1e-300), 1.0

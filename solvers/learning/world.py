@@ -41,7 +41,7 @@ _CLOCK = {
 _FIELDS = [(name, np.uint32 if name in ("state", "action") else type(x)) for name, x in _CLOCK.items()]
 
 
-class _Record(np.void):
+class _Record(np.void):  # type: ignore[misc]
     """Fields as attributes, as in `numpy.record`, whose own are many times slower."""
 
 

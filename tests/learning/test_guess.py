@@ -130,9 +130,24 @@ def test_an_environment_that_terminates_in_time_keeps_its_guess(last, options, g
         ([[1, 2], [1, 2]], [[9, 7], [5, 2]], [1, 1]),
         ([[0, 2], [1, 2]], [[0, -1], [-1, -2]], [0, 1]),  # waiting for free beats a loss
         ([[0, 2], [2, 1]], [[0.5, 0], [NO, -2]], [1, 1]),
+        ([[2, 2], [2, 2]], [[1, 1], [1, 1]], [0, 0]),  # the first of equals, as below discount 1
+        ([[4, 4], [0, 0], [1, 3], [4, 4]], [[1, 1]] * 4, [0, 0, 1, 0]),
+        ([[1, 2, 2], [1, 2, 2]], [[1e-20, 0.7e-20, NO], [1e-20, 0.8e-20, NO]], [0, 1]),
         ([[3, 3], [0, 1], [1, 2]], [[1, 2], [1, 2], [1, 2]], [1, 0, 0]),
     ],
 )
 def test_the_finishing_policy_takes_the_way_out_that_gives_up_least(after, q, policy):
     q = np.array(q, float)
     assert finishing_policy(q, q, np.arange(q.size), np.ravel(after)).tolist() == policy
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_finishing_policy_agrees_with_value_iteration_on_what_is_given_up(seed):
+    rng = np.random.default_rng(seed)
+    q, after, lost = rng.random((20, 3)), rng.integers(21, size=(20, 3)), np.append(np.full(20, np.inf), 0)
+    after[np.arange(20), 0] = np.arange(1, 21)
+    for _ in range(21):
+        totals = q.max(axis=1, keepdims=True) - q + lost[after]
+        lost[:20] = totals.min(axis=1)
+    policy = finishing_policy(q, q, np.arange(60), after.ravel())
+    np.testing.assert_allclose(totals[np.arange(20), policy], lost[:20], atol=1e-9)

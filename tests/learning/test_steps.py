@@ -176,13 +176,19 @@ def test_the_warm_up_keeps_later_exploration_out_of_a_return():
     assert set(firsts) == {0, 0.5 * -2}
 
 
-def test_exploring_starts_follow_their_policy_to_the_end_during_the_warm_up():
-    """The first policy is uniform, though the table soon prefers an action."""
-    moves = np.eye(3)[[[1, 1], [2, 2], [2, 2]]]
-    model = mdp.MDP(moves, rewards=[[0, 0], [0, -8], [0, 0]], discount=0.5, start=0)
-    curve = learning.monte_carlo_policy_iteration(model, episodes=20, record=20, runs=6, rng=0).curve
-    assert (curve.steps[:, 15] == 24).all()
-    assert set(curve.estimates[:, 4, 0, 0]) <= {0, -2, -4}
+@pytest.mark.parametrize(
+    ("method", "share", "cut"),
+    [
+        (learning.monte_carlo_control, 0.39, True),
+        (learning.monte_carlo_control, 0.4, False),
+        (learning.monte_carlo_policy_iteration, 0.1, False),
+    ],
+)
+def test_exploration_is_cut_only_early_and_only_where_there_is_some(method, share, cut, monkeypatch):
+    monkeypatch.setattr(episodes, "train", lambda task, learner, result: learner)
+    learner = method(LOOP, steps=100)
+    learner.review(40, share)
+    assert learner.memory[0].cuts_exploration == cut
 
 
 @pytest.mark.parametrize(
@@ -290,6 +296,12 @@ def test_the_actor_copes_with_the_smallest_rewards():
 def test_an_actor_that_overflows_says_so():
     with pytest.raises(ValueError, match="smaller actor_step"):
         learning.actor_critic(Script([0, 2], 2), discount=0, actor_step=1e308, initial=-9, steps=4, rng=0)
+
+
+def test_a_critic_that_overflows_is_not_blamed_on_the_actor():
+    env = Treadmill(1e308, observation_space=gymnasium.spaces.Discrete(2))
+    with pytest.raises(learning.Diverged, match="scale the payoffs down"):
+        learning.actor_critic(env, discount=0.99, steps=9)
 
 
 def test_lstd_keeps_the_sense_and_follows_the_data_along_a_curve():

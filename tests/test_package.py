@@ -118,3 +118,11 @@ def test_a_name_prints_under_a_legacy_encoding(tmp_path):
 def test_a_file_name_adds_no_line_to_an_error(capsys):
     assert cli.main(["verify", "a\nAll is as claimed.\n.py"]) == 2
     assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_no_solver_holds_an_assert():
+    """pytest rewrites the asserts of a package that has a plugin, and Numba can't compile those."""
+    files = (ROOT / "solvers").rglob("*.py")
+    assert [
+        file.name for file in files if any(isinstance(n, ast.Assert) for n in ast.walk(syntax(file)))
+    ] == []

@@ -358,6 +358,7 @@ def test_lengths_are_equal_only_if_they_are_one_symbol():
             assert matrices.Length(n) == other
 
 
+@pytest.mark.filterwarnings("ignore:Conversion of an array")
 def test_a_row_is_not_taken_for_a_number():
     with pytest.raises((TypeError, Untraceable)):
         matrices.real(entries([x]))

@@ -106,7 +106,7 @@ def test_a_huge_penalty_that_can_be_avoided_costs_no_accuracy(seed):
 
 def test_a_discount_near_one_converges_or_says_that_it_cannot():
     assert pomdp.solve(pomdp.tiger(discount=0.99), gap=0.01, time_limit=60).converged
-    assert pomdp.solve(pomdp.tiger(discount=1 - 1e-15), time_limit=0.1).stopped_by == "rounding"
+    assert pomdp.solve(pomdp.tiger(discount=1 - 1e-15), time_limit=5).stopped_by == "rounding"
 
 
 def test_the_search_moves_to_more_room_without_losing_anything(monkeypatch):

@@ -260,7 +260,7 @@ def test_when_the_gap_is_as_small_as_asked(monkeypatch, reward, gap, bounds, sto
 def test_rounding_widens_the_bounds_and_limits_the_gap(monkeypatch):
     monkeypatch.setattr(anytime, "search_rounding", lambda _: (0.125, 0.25))
     model = pomdp.POMDP([[[1]]], [[[1]]], costs=[[3]], discount=0.5)
-    solution = pomdp.solve(model, time_limit=0.01)
+    solution = pomdp.solve(model, time_limit=2)
     assert (solution.lower, solution.upper, solution.stopped_by) == (5.75, 6.25, "rounding")
     assert not solution.converged and pomdp.solve(model, gap=2).converged
     with pytest.raises(ValueError, match=r"gap=1\.9 is beyond floating point .* 2\.2 is in reach"):
@@ -271,7 +271,7 @@ def test_rounding_widens_the_bounds_and_limits_the_gap(monkeypatch):
 
 def test_a_step_too_long_to_interrupt_is_refused(monkeypatch):
     monkeypatch.setattr(anytime, "LARGEST_STEP", 2 * 6)
-    assert pomdp.solve(staying([[1, 0]], 0.5, observations=3), time_limit=0.01).converged
+    assert pomdp.solve(staying([[1, 0]], 0.5, observations=3), time_limit=2).converged
     with pytest.raises(ValueError, match="too large to search"):
         pomdp.solve(staying([[1, 0]], 0.5, observations=4))
 

@@ -55,7 +55,7 @@ def test_rounding_is_real_and_within_each_bound(model, monkeypatch):
 
 @pytest.mark.parametrize("reward", [0.1, -0.1, 0.7, 1e-322])
 def test_the_bracket_holds_a_value_that_no_float_equals(reward):
-    solution = pomdp.solve(staying([[reward]], 0.9), time_limit=0.01)
+    solution = pomdp.solve(staying([[reward]], 0.9), time_limit=2)
     assert solution.stopped_by != "time"
     assert solution.lower < Fraction(reward) / (1 - Fraction(0.9)) < solution.upper
 

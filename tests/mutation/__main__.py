@@ -2,8 +2,8 @@
 
 A campaign is a TOML file in this folder:
 
-    sources = ["solvers/lq/robust/rounding.py", "solvers/lq/robust/synthesis.py:certify"]   # whole files, or functions
-    tests = ["tests/lq/test_certificate.py"]                               # pytest's arguments
+    sources = ["solvers/mdp/bellman.py", "solvers/mdp/rows.py:depth"]   # whole files, or functions
+    tests = ["tests/mdp/test_backups.py"]                               # pytest's arguments
     compile = false   # run kernels as Python; if true, compile each mutant of a kernel
     seconds = 1       # a mutant has survived once its tests have used this much processor time
 
@@ -95,7 +95,7 @@ def main():
         from tests.mutation.trial import Trial
 
         trial = Trial(trees, due, campaign.get("seconds", 1), compiles, report)
-        options = ["-qq", "--tb=no", "--no-summary", "-p", "no:cacheprovider", "-p", "no:xdist"]
+        options = ["-qq", "--tb=no", "--no-summary", "-pno:cacheprovider", "-pno:xdist", "-pno:faulthandler"]
         if status := pytest.main([*options, *(arguments.tests or campaign["tests"])], [trial]):
             sys.exit(status)
     for name in sorted(labels.keys() - {mutant.name for _, mutant in wanted if state(mutant) != "caught"}):

@@ -1,5 +1,6 @@
 """Independent runs, spread over cores or machines with joblib."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -26,11 +27,12 @@ def spread(
     if n_jobs is not None and (n_jobs := validate.count("n_jobs", n_jobs, -4096, 4096)) == 0:
         raise ValueError("n_jobs is 0; expected a number of workers, or -1 for every core.")
     with Progress(description, total) as progress:
-        if runs <= block:
-            yield work(range(runs), progress)
+        blocks = (range(first, min(first + block, runs)) for first in range(0, runs, block))
+        # joblib is slow to import, and until somebody has, no `parallel_config` can ask for workers.
+        if runs <= block or (n_jobs in (None, 1) and "joblib" not in sys.modules):
+            yield from (work(each, progress) for each in blocks)
             return
         import joblib
 
-        blocks = (range(first, min(first + block, runs)) for first in range(0, runs, block))
         parallel = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
         yield from parallel(joblib.delayed(work)(each, progress) for each in blocks)

@@ -134,3 +134,10 @@ def test_progress_shows_only_on_a_terminal_and_only_for_long_work(terminal, quie
         progress.advance(3)
     assert ("[bold]Work" in stderr.getvalue() and "75%" in stderr.getvalue()) == shown
     assert bool(stderr.getvalue()) == shown
+
+
+def test_one_worker_needs_no_joblib(monkeypatch):
+    monkeypatch.delitem(sys.modules, "joblib", raising=False)
+    blocks = spread(lambda runs, _: runs, 5, block=2, n_jobs=None, description="", total=5)
+    assert list(blocks) == [range(2), range(2, 4), range(4, 5)]
+    assert "joblib" not in sys.modules

@@ -1,10 +1,11 @@
 """Every public function, at three sizes.
 
 Each call runs in a process of its own, after a small call has loaded the compiled code. A time is the best of
-the calls that fit in 0.1 s, or of one. "Growth" is the largest size's time over the usual one's: 10 is
-linear. "Memory" is how far the largest call raises the process's peak resident size, beyond its arguments.
-The inputs are in [benchmarks/workloads](../benchmarks/workloads). `python -m benchmarks.time_scaling TOPIC
-[TEXT]` times a part of the table, and adds processor times.
+two calls or more, or of one if that takes over 0.7 s. "Growth" is the largest size's time over the usual
+one's: 10 is linear, and about 30 is cubic in a matrix's rows, or linear once the data outgrow the processor's
+cache. "Memory" is how far the largest call raises the process's peak resident size, beyond its arguments. The
+inputs are in [benchmarks/workloads](../benchmarks/workloads). For a part of the table, run
+`benchmarks.time_scaling` as a module, with a topic.
 """
 
 import ctypes
@@ -33,7 +34,7 @@ def measure(workload: Workload, size: int) -> tuple[float, float, int]:
     ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse, unseen, what building its arguments freed
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before, times = resident("VmRSS"), []
-    while sum(processor for _, processor in times) < 0.1 and len(times) < 200:
+    while sum(clock for clock, _ in times) < (0.05 if len(times) > 1 else 0.7) and len(times) < 200:
         began = time.perf_counter(), time.process_time()
         workload.function(**arguments)
         times.append((time.perf_counter() - began[0], time.process_time() - began[1]))

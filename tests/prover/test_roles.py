@@ -267,7 +267,7 @@ def test_the_limit_on_size_is_exact(monkeypatch):
         (Expectation(a * k, Noise(a, b, l)), {k, b, l}),
         (ForAll(x[i] > a, (i, k, l)), {a, k, l}),
     ],
-    ids=str,
+    ids=lambda each: str(sorted(map(str, each)) if isinstance(each, set) else each),
 )
 def test_free_symbols(node, expected):
     assert notation.free(node) == expected

@@ -8,6 +8,8 @@ import pytest
 
 from bellproof.cli import main
 
+pytestmark = pytest.mark.slow
+
 RIGHT = "def update(mean, x, n):\n    print('chatter')\n    return mean + (x - mean) / n\n"
 WRONG = "def update(mean, x, n):\n    return mean + 0.1 * (x - mean)\n"
 
@@ -35,7 +37,6 @@ def test_a_refutation_exits_1_with_json_and_lines_that_run(run):
     assert pasted.stdout == "0.1\n"
 
 
-@pytest.mark.slow
 def test_a_pass_exits_0_and_the_submissions_output_is_dropped(run, tmp_path):
     saved_on_windows = "\ufeff" + RIGHT.replace("\n", "\r\n")
     status, out, err = run(saved_on_windows, "--format", "json", target="work:update")
@@ -43,7 +44,6 @@ def test_a_pass_exits_0_and_the_submissions_output_is_dropped(run, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["work.py"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "verdict", "words"),
     [
@@ -65,9 +65,9 @@ def test_a_submission_that_misbehaves_gets_a_verdict(run, source, verdict, words
     ("options", "words"),
     [
         ({"target": "work.py"}, "Give a function"),
-        pytest.param({"target": "absent.py:update"}, "no file absent.py", marks=pytest.mark.slow),
-        pytest.param({"target": "work.py:absent"}, "has no absent", marks=pytest.mark.slow),
-        pytest.param({"specification": "epsilon_greedy"}, "needs sense", marks=pytest.mark.slow),
+        ({"target": "absent.py:update"}, "no file absent.py"),
+        ({"target": "work.py:absent"}, "has no absent"),
+        ({"specification": "epsilon_greedy"}, "needs sense"),
     ],
 )
 def test_bad_usage_exits_2_with_one_message(run, options, words):

@@ -15,6 +15,8 @@ from bellproof.derivations import Verdict
 from bellproof.derivations.claims.catalogue import TOPICS, claims_of
 from bellproof.report import selection
 
+pytestmark = pytest.mark.slow
+
 NAMED = ["softmax-log-gradient", "baseline-invariance", "incremental-mean", "bellman-q-v"]
 TRUE = 'square = Claim("square", "A square", (a + b) ** 2, equals(a**2 + 2 * a * b + b**2, "expand"))\n'
 FALSE = 'Claim("dream", "A dream", (a + b) ** 2, equals(a**2 + b**2, "wish"))\n'
@@ -147,7 +149,6 @@ def test_a_title_does_not_act_on_the_terminal(command, write):
     assert "[red]x" in out
 
 
-@pytest.mark.slow
 def test_a_legacy_encoding_of_standard_output(write):
     environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     done = subprocess.run(

@@ -7,6 +7,8 @@ import pytest
 from bellproof.solvers import learning, mdp
 from tests.learning.models import CONTROLLERS, LEARNERS, PREDICTORS, Treadmill, random_model
 
+pytestmark = pytest.mark.slow
+
 OFF_POLICY = [learning.q_learning, learning.q_lambda]
 ERRORS = 5
 
@@ -170,7 +172,6 @@ def test_sarsa_keeps_away_from_the_edge_that_q_learning_walks():
     assert sarsa.curve.returns[:, -1].mean() > q_learning.curve.returns[:, -1].mean() + 10
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("method", CONTROLLERS)
 def test_every_controller_does_well_on_the_standard_problems(method):
     lake = mdp.from_gymnasium(gymnasium.make("FrozenLake-v1"), 0.99)
@@ -183,7 +184,6 @@ def test_every_controller_does_well_on_the_standard_problems(method):
     assert loss(model, method(model, steps=steps, rng=0).policy) < 0.005 * mdp.solve(model).values.max()
 
 
-@pytest.mark.slow
 def test_q_learning_on_the_large_lake():
     model = mdp.from_gymnasium(gymnasium.make("FrozenLake8x8-v1"), 0.99)
     assert learning.q_learning(model, steps=10**7, rng=0).values[0] == pytest.approx(0.414640, abs=0.01)

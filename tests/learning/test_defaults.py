@@ -7,6 +7,8 @@ import pytest
 from bellproof.solvers import learning, mdp
 from tests.learning.models import CONTROLLERS, random_model
 
+pytestmark = pytest.mark.slow
+
 MONTE_CARLO = [learning.monte_carlo_control, learning.exploring_starts, learning.monte_carlo_policy_iteration]
 
 

@@ -13,6 +13,8 @@ from tests.prover.oracle import NoValue, Point, is_semidefinite, point_of, relat
 from tests.prover.symbols import m, n
 from tests.prover.unaudited import argued
 
+pytestmark = pytest.mark.slow
+
 SIZES = [(1, 1), (2, 2), (1, 2), (2, 1), (3, 2), (3, 3)]
 POOLS = [
     [Fraction(top, 4) for top in range(-7, 8) if top],
@@ -68,9 +70,7 @@ def judged(kind, seed):
             break
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(3), pytest.param(range(3, 11), marks=pytest.mark.slow)], ids=["short", "long"]
-)
+@pytest.mark.parametrize("seeds", [range(5), range(5, 11)], ids=str)
 def test_no_verdict_is_wrong_and_few_are_missing(seeds):
     cases = [case for seed in seeds for kind in KINDS for case in judged(kind, seed)]
     assert not [case for case in cases if case[1:] in (("true", "refuted"), ("false", "proved"))]

@@ -47,7 +47,8 @@ def same_values(value):
     yield "strided", np.repeat(value[..., ::-1], 2, axis=-1)[..., ::-2], value
     yield "big-endian", value.astype(value.dtype.newbyteorder(">")), value
     for kind in (np.float32, np.int32, np.uint8):
-        narrow = np.abs(value).round().astype(kind) if kind is np.uint8 else value.astype(kind)
+        source = value if kind is np.float32 else np.nan_to_num(value)  # no integer stands for "missing"
+        narrow = (np.abs(source).round() if kind is np.uint8 else source).astype(kind)
         yield kind.__name__, narrow, narrow.astype(value.dtype)
 
 

@@ -51,7 +51,7 @@ def altering(**changes):
             result = function(*given, **named)
             fields = {
                 name: getattr(result, name)
-                for name in ("values", "error_bound", "gain", "cost_bound", "certificate")
+                for name in ("values", "error_bound", "gain", "cost_bound", "certificate", "method")
                 if hasattr(result, name)
             }
             return SimpleNamespace(
@@ -79,6 +79,7 @@ def altering(**changes):
                 ("mdp.solve-error-bound", mdp, "solve", altering(error_bound=lambda bound: bound / 100)),
                 ("mdp.evaluate-error-bound", mdp, "evaluate", altering(error_bound=lambda _: 0.0)),
                 ("lq.robust-sdp", lq, "robust_lqr", altering(gain=np.negative)),
+                ("lq.robust-sdp", lq, "robust_lqr", altering(method=lambda _: "riccati")),
                 (
                     "lq.robust-sdp",
                     lq,

@@ -8,7 +8,7 @@ import pytest
 from bellproof.checks import SPECIFICATIONS, check
 from bellproof.checks.judging import Judge
 from bellproof.checks.strategies import sample
-from tests.checks import right, wrong
+from tests.checks import conventional, right, wrong
 from tests.checks.mutants import mutants
 
 QUICK = {"incremental_mean", "q_learning_update", "gae"}
@@ -63,7 +63,9 @@ def test_faults_from_public_code_are_refuted_on_another_seed():
     assert not missed
 
 
-@pytest.mark.parametrize(("function", "specification", "options", "declared"), each(wrong.CONVENTIONAL))
+@pytest.mark.parametrize(
+    ("function", "specification", "options", "declared"), each(conventional.CONVENTIONAL)
+)
 def test_convention_is_named_and_can_be_declared(function, specification, options, declared):
     report = check(function, specification, **options)
     assert report.verdict == "refuted"
